@@ -1,0 +1,1 @@
+"""Always-on damage detection for permanently installed ultrasonic sensors."""

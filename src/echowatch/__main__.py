@@ -1,0 +1,3 @@
+from echowatch.cli.main import main
+
+main()

@@ -1,0 +1,5 @@
+"""Commands that list alarms and act on them."""
+
+import typer
+
+app = typer.Typer()

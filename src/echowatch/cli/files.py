@@ -1,0 +1,5 @@
+"""Commands that read and send instrument files."""
+
+import typer
+
+app = typer.Typer()

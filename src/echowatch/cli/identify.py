@@ -1,0 +1,5 @@
+"""The command that fits time-varying models."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that look after a running system."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The simulator's command."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""The running service: wiring, lifecycle, ingest and notification."""

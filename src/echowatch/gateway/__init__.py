@@ -1,0 +1,1 @@
+"""The sender that runs beside an instrument."""

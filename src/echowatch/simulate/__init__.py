@@ -1,0 +1,1 @@
+"""Seeded physics of pipes, plates and beams, with ground truth."""

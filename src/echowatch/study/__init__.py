@@ -1,0 +1,1 @@
+"""Offline work on the same core as the daemon."""
