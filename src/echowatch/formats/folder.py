@@ -1,0 +1,50 @@
+"""Which files of a folder belong to its series, and the order of their names."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from echowatch.formats.readers import format_of
+from echowatch.formats.traces import naming
+
+_NOTES = re.compile(r"(readme|licen[cs]e|copying|notes?|changelog)(?![a-z])", re.IGNORECASE)
+
+
+def natural_key(path: Path) -> tuple[list[str | int], str]:
+    """Sorts shot2 before shot10."""
+    parts = re.split(r"([0-9]+)", str(path).casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], str(path)
+
+
+def is_instrument_file(path: Path) -> bool:
+    """False for hidden files, Excel's lock files, notes, and kinds that no reader takes."""
+    kind = format_of(path)
+    is_note = kind == "text" and _NOTES.match(path.name)
+    return kind is not None and not is_note and not path.name.startswith((".", "~$"))
+
+
+def list_folder(folder: Path, log: Path | None) -> tuple[list[Path], list[Path]]:
+    """The folder's instrument files in natural order, and the text files left out."""
+    with naming(folder), os.scandir(folder) as entries:
+        paths = [folder / entry.name for entry in entries if entry.is_file()]
+    files = [path for path in paths if is_instrument_file(path) and not is_log(path, log)]
+    files.sort(key=natural_key)
+    texts = [path for path in files if format_of(path) == "text"]
+    if 2 * len(texts) > len(files):
+        return files, []
+    # A few text files among an instrument's binary ones are labels and logs.
+    return [path for path in files if format_of(path) != "text"], texts
+
+
+def is_log(path: Path, log: Path | None) -> bool:
+    return log is not None and path.name == log.name and path.resolve() == log.resolve()
+
+
+def undo_shell_order(files: Sequence[Path]) -> list[Path]:
+    """A shell expands shot* to shot1, shot10, shot2. Any other order is the user's own."""
+    names = [str(path) for path in files]
+    collated = [re.sub(r"[\W_]", "", name).casefold() for name in names]
+    if names == sorted(names) or collated == sorted(collated):
+        return sorted(files, key=natural_key)
+    return list(files)
