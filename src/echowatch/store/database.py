@@ -1,0 +1,109 @@
+"""Opening a database, and bringing its schema up to date."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import URL, Engine, create_engine, event, func, inspect, make_url, select
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from echowatch.errors import InputError
+
+_MIGRATION_LOCK = 0x6563686F
+_POSTGRESQL_DEFAULTS = {
+    "application_name": "echowatch",
+    "connect_timeout": "5",
+    # Without these, a server that vanishes holds a query for a quarter of an hour or more.
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "30000",
+}
+
+
+def open_database(url: str) -> Engine:
+    """An engine for a `postgresql://` or `sqlite:///` URL. It connects when first used."""
+    parsed = _parse(url)
+    if parsed.get_backend_name() == "sqlite":
+        # The write lock is taken at a transaction's first write, where SQLite can wait for it.
+        arguments = {"isolation_level": "IMMEDIATE", "timeout": 30}
+        engine = create_engine(parsed, connect_args=arguments, hide_parameters=True)
+        event.listen(engine, "connect", _configure_sqlite)
+        return engine
+    parsed = parsed.set(drivername="postgresql+psycopg", query=_POSTGRESQL_DEFAULTS | parsed.query)
+    return create_engine(parsed, pool_pre_ping=True, hide_parameters=True)
+
+
+@contextmanager
+def existing_database(url: str) -> Iterator[Engine]:
+    """For commands that work on what a daemon has stored. Failures become an InputError."""
+    engine = open_database(url)
+    absent = f"there is no echowatch database at {address(engine)}; name one with --database"
+    try:
+        if engine.name == "sqlite" and not Path(engine.url.database or "").is_file():
+            raise InputError(absent)
+        if not inspect(engine).has_table("channels"):
+            raise InputError(absent)
+        yield engine
+    except DBAPIError as error:
+        raise InputError(f"the database at {address(engine)} failed: {cause(error)}") from None
+    finally:
+        engine.dispose()
+
+
+def migrate(engine: Engine) -> None:
+    """Apply the missing migrations in one transaction, one daemon at a time."""
+    from alembic.config import Config
+    from alembic.util import CommandError
+
+    from alembic import command
+
+    packaged = Path(__file__).with_name("alembic")
+    folder = packaged if packaged.is_dir() else Path(__file__).parents[3] / "alembic"
+    config = Config()
+    config.set_main_option("script_location", str(folder).replace("%", "%%"))
+    with engine.begin() as connection:
+        if engine.name == "sqlite":
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        else:
+            connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+        config.attributes["connection"] = connection
+        try:
+            command.upgrade(config, "head")
+        except CommandError as error:
+            message = f"{address(engine)} belongs to a newer echowatch or another program: {error}"
+            raise InputError(message) from None
+
+
+def address(engine: Engine) -> str:
+    """The database's URL without anything secret."""
+    url = engine.url
+    return str(URL.create(engine.name, host=url.host, port=url.port, database=url.database))
+
+
+def cause(error: BaseException) -> str:
+    """The driver's own first line, without the statement or its values."""
+    text = str(getattr(error, "orig", None) or error).strip()
+    return text.partition("\n")[0] or type(error).__name__
+
+
+def _parse(url: str) -> URL:
+    expected = "database: expected postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE"
+    try:
+        parsed = make_url(url)
+    except (ArgumentError, ValueError):
+        raise InputError(expected) from None
+    backend = parsed.get_backend_name()
+    if backend not in ("postgresql", "postgres", "sqlite"):
+        raise InputError(expected)
+    if backend == "sqlite" and parsed.database in (None, "", ":memory:"):
+        raise InputError("database: SQLite needs a file, as in sqlite:///echowatch.db")
+    if "@" in (parsed.host or ""):
+        raise InputError("database: write an @ in the password as %40")
+    return parsed
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    for pragma in ("page_size=32768", "journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+        connection.execute(f"PRAGMA {pragma}")
