@@ -178,6 +178,7 @@ def create_tables() -> None:
         sa.Column("reason", sa.Text()),
         sa.Column("readings", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("last_time", sa.Double()),
+        sa.Column("latest_time", sa.Double()),
         sa.Column("last_received_at", sa.Double()),
         sa.Column("last_verdict", sa.Text()),
         sa.Column("last_scored", sa.BigInteger()),

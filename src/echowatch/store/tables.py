@@ -82,6 +82,7 @@ channels = Table(
     Column("reason", Text),
     _required("readings", BigInteger, server_default="0"),
     Column("last_time", Double),
+    Column("latest_time", Double),  # The highest that was believable.
     Column("last_received_at", Double),
     Column("last_verdict", Text),
     Column("last_scored", BigInteger),  # The reading that `peak_score` comes from.

@@ -1,0 +1,100 @@
+"""One MQTT connection that acknowledges only when told to, and reads only while there is room.
+
+aiomqtt 2 offers neither, so this class, and no other, reaches into it and the paho client inside.
+"""
+
+import asyncio
+import time
+from functools import partial
+from typing import Any
+
+import aiomqtt
+import paho.mqtt.client as paho
+
+from echowatch.transport.inbox import Delivery, Inbox
+
+_READ_BYTES = 2**18
+
+
+class Consumer(aiomqtt.Client):
+    """Make a new one for each connection."""
+
+    def __init__(self, inbox: Inbox, **options: Any) -> None:
+        super().__init__(**options)
+        self._inbox = inbox
+        self._finished = False
+        self._paused = False
+        self._unread = memoryview(b"")
+        self._client.manual_ack_set(True)
+        self._client.disable_logger()
+        # paho asks the socket for each byte of a header. Every such call gives up the interpreter
+        # lock, and then waits for the scoring thread to give it back.
+        self._receive = self._client._sock_recv
+        self._client._sock_recv = self._receive_buffered  # type: ignore[method-assign]
+
+    async def lost(self) -> None:
+        """Wait for the connection to end."""
+        await asyncio.wait([self._disconnected])
+
+    def send(self, topic: str, payload: bytes) -> None:
+        """Publish at QoS 0, without waiting."""
+        self._client.publish(topic, payload)
+
+    def resume(self) -> None:
+        """Call when the inbox has shrunk."""
+        if self._paused and not self._inbox.full:
+            self._watch()
+
+    def finish(self) -> None:
+        """Take no more messages. The broker keeps them, as they are not acknowledged."""
+        self._finished = True
+
+    def abort(self) -> None:
+        """Close the socket, even if the broker never answered or has stopped reading."""
+        self._finished = True
+        self._client._sock_close()
+        for future in (self._connected, self._disconnected):
+            if future.done() and not future.cancelled():
+                future.exception()
+
+    def _on_socket_open(self, client: paho.Client, userdata: Any, sock: Any) -> None:
+        self._loop.call_soon_threadsafe(self._start)
+
+    def _start(self) -> None:
+        if self._finished:
+            self._client._sock_close()
+            return
+        self._misc_task = self._loop.create_task(self._misc_loop())
+        self._watch()
+
+    def _watch(self) -> None:
+        self._paused = False
+        if sock := self._client.socket():
+            self._loop.add_reader(sock.fileno(), self._read)
+            if self._unread:
+                self._loop.call_soon(self._read)
+
+    def _read(self) -> None:
+        try:
+            while not self._inbox.full and self._client.loop_read() == paho.MQTT_ERR_SUCCESS:
+                if not self._unread:
+                    break
+        except Exception as error:
+            if not self._disconnected.done():
+                self._disconnected.set_exception(error)
+        # Some brokers ignore Receive Maximum. None can ignore a socket that is not read.
+        if self._inbox.full and (sock := self._client.socket()):
+            self._loop.remove_reader(sock.fileno())
+            self._paused = True
+
+    def _receive_buffered(self, bufsize: int) -> bytes:
+        if not self._unread:
+            self._unread = memoryview(self._receive(_READ_BYTES))
+        wanted, self._unread = self._unread[:bufsize], self._unread[bufsize:]
+        return bytes(wanted)
+
+    def _on_message(self, client: paho.Client, userdata: Any, message: paho.MQTTMessage) -> None:
+        if not self._finished:
+            topic = message._topic.decode(errors="replace")
+            acknowledge = partial(client.ack, message.mid, message.qos)
+            self._inbox.put(Delivery(topic, message.payload, time.time(), acknowledge))
