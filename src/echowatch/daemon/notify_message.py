@@ -1,0 +1,57 @@
+"""Notices in words, for people and for programs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from echowatch.store.alarms_model import SILENCE, Action, Alarm
+from echowatch.store.alarms_text import facts, headline, kind_name, moment, one_line, source
+from echowatch.store.outbox import Notice
+
+LISTED_ALARMS = 20
+_PREFIXES = {Action.RAISE: "", Action.GROW: "Growing: ", Action.EXPIRE: "No longer shelved: "}
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    title: str
+    body: str
+    url: str
+    notices: Sequence[Notice] = ()
+
+    def as_json(self) -> dict[str, Any]:
+        events = [n.entry.as_json() | {"alarm": n.alarm.as_json()} for n in self.notices]
+        return {"title": self.title, "body": self.body, "url": self.url, "events": events}
+
+
+def compose(notices: Sequence[Notice], page_url: str) -> Message:
+    """The notices share their site, kind and action."""
+    first, action = notices[0].alarm, notices[0].entry.action
+    url = f"{page_url.rstrip('/')}/alarms"
+    if len(notices) == 1:
+        url, title = f"{url}/{first.id}", headline(first)
+        # Some services drop the title, so the body stands alone.
+        lines = [f"{kind_name(first)} alarm {first.id}: {action.past}.", *facts(first)]
+    else:
+        alarms = [notice.alarm for notice in notices]
+        title, lines = _summary(alarms), _listing(alarms)
+    prefix = _PREFIXES.get(action, f"{action.past.capitalize()}: ")
+    body = "\n".join([*map(one_line, lines), f"Evidence: {url}"])
+    return Message(one_line(prefix + title), body, url, notices)
+
+
+def _summary(alarms: Sequence[Alarm]) -> str:
+    sensors = len({alarm.sensor for alarm in alarms})
+    place = f"{sensors} sensors of {alarms[0].site}"
+    if sensors == 1:
+        place = f"{alarms[0].site}/{alarms[0].sensor}, {len(alarms)} alarms"
+    return f"{kind_name(alarms[0])} at {place}"
+
+
+def _listing(alarms: Sequence[Alarm]) -> list[str]:
+    lines = [f"{source(alarm)}, since {moment(alarm.onset_at)}" for alarm in alarms]
+    if len(lines) > LISTED_ALARMS:
+        lines[LISTED_ALARMS:] = [f"and {len(lines) - LISTED_ALARMS} more"]
+    if alarms[0].kind == SILENCE and any(alarm.active for alarm in alarms):
+        lines.append("Sensors that fall silent together often share a gateway, a link or a supply.")
+    return lines
