@@ -1,0 +1,48 @@
+"""From a sensor's channels to its findings: one for each defect and each fault."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from echowatch.monitor import plate, ring
+from echowatch.monitor.alarm_ledger import Ledger, SensorFault
+from echowatch.monitor.finding import AlarmEvent, Finding
+from echowatch.monitor.layout import Layout
+from echowatch.monitor.outcome import AlarmKind, Outcome, Trouble
+
+if TYPE_CHECKING:
+    from echowatch.monitor.channel import Monitor
+
+
+def judge(
+    layout: Layout,
+    monitors: Mapping[str, "Monitor"],
+    outcomes: Mapping[str, Outcome],
+    known: Sequence[Finding],
+) -> list[AlarmEvent]:
+    """What changed with this acquisition. `known` is every finding that the sensor has had."""
+    quiet = not any(monitor.indications or monitor.troubles for monitor in monitors.values())
+    if not outcomes or (quiet and not any(finding.active for finding in known)):
+        return []
+    # A restart may load the channels in another order, and must not change the result.
+    paths = {name: monitors[name] for name in sorted(monitors) if layout.path(name)}
+    others = {name: monitors[name] for name in sorted(monitors) if name not in paths}
+    ledger = Ledger(monitors, known, max(outcome.time for outcome in outcomes.values()))
+    failed_discs = plate.judge(layout, paths, ledger)
+    ring.judge(layout, others, outcomes, ledger)
+    ledger.report_faults([*failed_discs, *_other_faults(layout, paths | others, failed_discs)])
+    return ledger.events
+
+
+def _other_faults(
+    layout: Layout, monitors: Mapping[str, "Monitor"], failed_discs: Sequence[SensorFault]
+) -> list[SensorFault]:
+    """Channels share a fault if they share its hardware: a ring, a network or a thermometer."""
+    explained = {channel for fault in failed_discs for channel in fault.channels}
+    groups: dict[tuple[AlarmKind, str | None], dict[str, Trouble]] = defaultdict(dict)
+    for channel, monitor in monitors.items():
+        for trouble in () if channel in explained else monitor.troubles:
+            shared = layout.ring_channel(channel) or layout.path(channel)
+            owner = None if shared or trouble.kind is AlarmKind.THERMOMETER else channel
+            groups[trouble.kind, owner][channel] = trouble
+    return [SensorFault(next(iter(group.values())), tuple(group)) for group in groups.values()]

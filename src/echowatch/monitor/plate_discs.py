@@ -1,0 +1,103 @@
+"""Telling a failed disc from damage: it shows on all its own paths, and on no others."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from statistics import median
+from typing import TYPE_CHECKING
+
+from echowatch.monitor.alarm_ledger import Place, SensorFault, Sighting
+from echowatch.monitor.finding import Finding
+from echowatch.monitor.layout import Layout
+from echowatch.monitor.outcome import AlarmKind, Trouble
+
+if TYPE_CHECKING:
+    from echowatch.monitor.channel import Monitor
+
+MOST = 0.6
+# Damage beside a disc also shows first on that disc's paths, but by the time that they score
+# this many times more than the rest, it has shown on others too.
+CONTRAST = 30.0
+
+
+class Network:
+    def __init__(self, layout: Layout, monitors: Mapping[str, "Monitor"]) -> None:
+        self._layout, self._monitors = layout, monitors
+        paths: dict[int, list[str]] = {}
+        partners: dict[int, set[int]] = {}
+        for channel in monitors:
+            for disc in set(path := layout.path(channel) or ()):
+                paths.setdefault(disc, []).append(channel)
+                partners.setdefault(disc, set()).update(set(path) - {disc})
+        # Only a disc with several partners, and with witnesses elsewhere, can be blamed.
+        self._paths = {
+            disc: own
+            for disc, own in sorted(paths.items())
+            if len(partners[disc]) >= 2 and len(own) < len(monitors)
+        }
+
+    def failed_discs(self, known: Sequence[Finding]) -> list[SensorFault]:
+        blamed = {finding.landmark for finding in known}
+        failed = [
+            disc
+            for disc, own in self._paths.items()
+            if _name(disc) in blamed and _share(own, self._affected) > 1 - MOST
+        ]
+        for disc in self._paths:
+            if disc not in failed and self._has_failed(disc, failed):
+                failed.append(disc)
+        return [self._fault(disc) for disc in failed]
+
+    def shows_damage(self, sightings: Sequence[Sighting]) -> bool:
+        """Whether these indications are more than the first signs of one disc failing."""
+        changed = {sighting.channel for sighting in sightings}
+        strongest = max(map(self._score, changed), default=0.0)
+        return bool(changed) and not any(
+            changed <= set(own) and strongest < CONTRAST * median(map(self._score, own))
+            for own in self._paths.values()
+        )
+
+    def _has_failed(self, disc: int, failed: Sequence[int]) -> bool:
+        explained = {channel for other in failed for channel in self._paths[other]}
+        own = [channel for channel in self._paths[disc] if channel not in explained]
+        if _share(own, self._affected) < MOST:
+            return False
+        rest = self._monitors.keys() - explained - set(own)
+        if _share(own, self._trouble) >= MOST:
+            return bool(rest) and _share(rest, self._trouble) < 1 - MOST
+        return bool(rest) and (
+            median(map(self._score, own)) > CONTRAST * median(map(self._score, rest))
+        )
+
+    def _fault(self, disc: int) -> SensorFault:
+        own = self._paths[disc]
+        if troubles := [trouble for channel in own if (trouble := self._trouble(channel))]:
+            [(kind, _)] = Counter(trouble.kind for trouble in troubles).most_common(1)
+            trouble = next(trouble for trouble in troubles if trouble.kind is kind)
+            trouble = replace(trouble, detail=f"On the paths of disc {disc}: {trouble.detail}")
+        else:
+            first = next(seen for channel in own for seen in self._monitors[channel].indications)
+            detail = f"Only the paths of disc {disc} have changed. Check it and the plate under it."
+            trouble = Trouble(AlarmKind.COUPLING, first.onset_reading, first.onset_time, detail)
+        x_m, y_m = self._layout.position(disc) or (None, None)
+        return SensorFault(trouble, tuple(own), Place(x_m=x_m, y_m=y_m, landmark=_name(disc)))
+
+    def _trouble(self, channel: str) -> Trouble | None:
+        troubles = self._monitors[channel].troubles
+        return next((t for t in troubles if t.kind is not AlarmKind.THERMOMETER), None)
+
+    def _affected(self, channel: str) -> bool:
+        return bool(self._monitors[channel].indications or self._trouble(channel))
+
+    def _score(self, channel: str) -> float:
+        monitor = self._monitors[channel]
+        latest = 0.0 if monitor.score is None else float(monitor.score.max())
+        return max([latest, *(indication.score for indication in monitor.indications)])
+
+
+def _share(channels: Collection[str], test: Callable[[str], object]) -> float:
+    return sum(bool(test(channel)) for channel in channels) / max(len(channels), 1)
+
+
+def _name(disc: int) -> str:
+    return f"disc {disc}"
