@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 from echowatch.errors import InputError
 
@@ -27,6 +28,16 @@ class ReadOptions:
     def __post_init__(self) -> None:
         for name, value in self.setup_overrides().items():
             check_setup_value(name, value, f"--{name.replace('_', '-')}")
+        self.zone()
+
+    def zone(self) -> ZoneInfo | None:
+        """None stands for this machine's zone, as it does in `datetime`."""
+        try:
+            return ZoneInfo(self.timezone) if self.timezone else None
+        except (KeyError, ValueError, OSError) as error:
+            raise InputError(
+                f"--timezone {self.timezone!r} is unknown; give a name such as UTC or Europe/Oslo"
+            ) from error
 
     def setup_overrides(self) -> dict[str, float]:
         return {name: value for name in SETUP_FIELDS if (value := getattr(self, name)) is not None}

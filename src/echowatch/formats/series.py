@@ -11,6 +11,7 @@ from echowatch.formats.folder import is_log, list_folder, undo_shell_order
 from echowatch.formats.options import ReadOptions
 from echowatch.formats.readers import FORMAT_BY_SUFFIX, format_of, read_file, recorded_time
 from echowatch.formats.recording import recorded_channel
+from echowatch.formats.temperature_log import TemperatureLog
 
 Progress = Callable[[int, int], None]
 """Called with the number of files read and the number in all."""
@@ -35,7 +36,10 @@ class Series:
         self.skipped: list[Path] = []
         self._progress = progress
         self._files_read = 0
-        self.files = self._in_time_order(self._expand(paths))
+        self._log = open_log(self.options)
+        self.files = in_time_order(self._expand(paths), self.options, self._log)
+        if self._log:
+            self._check_log_fits(self._log)
 
     def __iter__(self) -> Iterator[Acquisition]:
         self._files_read = 0
@@ -48,7 +52,8 @@ class Series:
 
     def _stream(self, files: Iterable[Path]) -> Iterator[Acquisition]:
         for path in files:
-            yield from read_file(path, self.options)
+            acquisitions = read_file(path, self.options)
+            yield from self._log.apply(path, acquisitions) if self._log else acquisitions
             self._files_read += 1
             if self._progress:
                 self._progress(self._files_read, len(self.files))
@@ -73,15 +78,39 @@ class Series:
         self.skipped += skipped
         return files
 
-    def _in_time_order(self, files: list[Path]) -> list[Path]:
-        if len(files) == 1:
+    def _check_log_fits(self, log: TemperatureLog) -> None:
+        """A log that fits nothing is a mistake, though one with gaps is not."""
+        if log.names_files:
+            if not any(map(log.entry, self.files)):
+                raise InputError(
+                    f"{log.path} names none of the files, such as {self.files[0].name}"
+                )
+            return
+        readings = (
+            a for path in self.files for a in log.apply(path, read_file(path, self.options))
+        )
+        if all(log.nearest_c(reading.time or 0) is None for reading in readings):
+            raise InputError(f"{log.path} has no time near any reading's; check --timezone")
+
+
+def open_log(options: ReadOptions) -> TemperatureLog | None:
+    return TemperatureLog(options.temperature_log, options) if options.temperature_log else None
+
+
+def in_time_order(
+    files: list[Path], options: ReadOptions, log: TemperatureLog | None
+) -> list[Path]:
+    """Sorted by recorded time if every file has one, and otherwise left as they are."""
+    if len(files) == 1:
+        return files
+    times: dict[Path, float] = {}
+    for path in files:
+        entry = log.entry(path) if log else None
+        time = entry.time if entry and entry.time is not None else recorded_time(path, options)
+        if time is None:
             return files
-        times: dict[Path, float] = {}
-        for path in files:
-            if (time := recorded_time(path, self.options)) is None:
-                return files
-            times[path] = time
-        return sorted(files, key=times.__getitem__)
+        times[path] = time
+    return sorted(files, key=times.__getitem__)
 
 
 def _by_channel(recordings: Iterable[Path]) -> list[list[Path]]:

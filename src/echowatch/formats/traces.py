@@ -1,13 +1,15 @@
 """The steps that every reader shares in making a trace."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from echowatch.acquisition import Samples, Setup
+from echowatch.acquisition import Samples, Setup, Trace
 from echowatch.errors import InputError
 from echowatch.formats.options import ReadOptions, check_setup_value
 
@@ -37,9 +39,32 @@ def as_samples(values: ArrayLike, called: str) -> Samples:
         return np.ascontiguousarray(array, dtype=np.float32)
 
 
-def check_size(size_bytes: int) -> None:
-    if size_bytes > MAX_BYTES:
-        raise InputError(f"it holds {size_bytes >> 20} MiB; the limit is {MAX_BYTES >> 20} MiB")
+def distinct(traces: Iterable[Trace]) -> tuple[Trace, ...]:
+    """Number the channels that share a name, so that none is taken for another's reading."""
+    named: dict[str, Trace] = {}
+    copies: Counter[str] = Counter()
+    for trace in traces:
+        name = trace.channel
+        while name in named:
+            copies[trace.channel] += 1
+            name = f"{trace.channel}_{copies[trace.channel] + 1}"
+        named[name] = trace if name == trace.channel else replace(trace, channel=name)
+    return tuple(named.values())
+
+
+def path_channel(frequency_hz: float | None, actuator: int, receiver: int) -> str:
+    """The name of a pitch-catch path, such as 250kHz-1-2."""
+    prefix = f"{frequency_hz / 1e3:g}kHz-" if frequency_hz else ""
+    return f"{prefix}{actuator}-{receiver}"
+
+
+def half_burst_s(frequency_hz: float | None, cycles: float | None) -> float:
+    return cycles / frequency_hz / 2 if frequency_hz and cycles else 0.0
+
+
+def check_size(size_bytes: int, limit_bytes: int = MAX_BYTES) -> None:
+    if size_bytes > limit_bytes:
+        raise InputError(f"it holds {size_bytes >> 20} MiB; the limit is {limit_bytes >> 20} MiB")
 
 
 @contextmanager
