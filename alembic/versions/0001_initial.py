@@ -42,7 +42,11 @@ def create_tables() -> None:
         sa.Column("shelved_until", sa.DateTime(timezone=True)),
         sa.PrimaryKeyConstraint("id", name="alarms_pk"),
         sa.UniqueConstraint(
-            "site", "sensor", "source", "number", name="alarms_site_sensor_source_number_uq"
+            "site",
+            "sensor",
+            "source",
+            "number",
+            name="alarms_site_sensor_source_number_uq",
         ),
     )
     op.create_index("alarms_state_ix", "alarms", ["state"])
@@ -177,6 +181,7 @@ def create_tables() -> None:
         sa.Column("state", sa.Text(), server_default="learning", nullable=False),
         sa.Column("reason", sa.Text()),
         sa.Column("readings", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("thinned_to", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("last_time", sa.Double()),
         sa.Column("latest_time", sa.Double()),
         sa.Column("last_received_at", sa.Double()),

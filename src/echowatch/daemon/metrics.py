@@ -2,6 +2,8 @@
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+from echowatch.daemon.batch import Report
+
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60)
 
 
@@ -35,6 +37,19 @@ class Metrics:
             self.flagged.labels(flag)
         for part in ("channel", "checkpoint", "message", "task"):
             self.faults.labels(part)
+
+    def count(self, report: Report) -> None:
+        self.messages.labels("stored").inc(len(report.heard))
+        self.messages.labels("duplicate").inc(report.duplicates)
+        self.messages.labels("rejected").inc(len(report.rejections))
+        self.missing.inc(report.missing)
+        for counter, counts in (
+            (self.readings, report.verdicts),
+            (self.flagged, report.flags),
+            (self.faults, report.faults),
+        ):
+            for label, count in counts.items():
+                counter.labels(label).inc(count)
 
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
         return Counter(f"echowatch_{name}_total", meaning, labels, registry=self.registry)

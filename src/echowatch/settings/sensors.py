@@ -1,6 +1,6 @@
 """What the configuration may say about a sensor or one of its channels."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from enum import StrEnum
 from typing import Annotated
 
@@ -32,8 +32,29 @@ class Profile:
     kind: ChannelKind = ChannelKind.GUIDED_WAVE
     tar: bool = False
 
+    @property
+    def tracked(self) -> bool:
+        """Whether time-varying models are fitted to its readings."""
+        return self.tar or self.kind is ChannelKind.VIBRATION
+
     def setup_for(self, sent: Setup) -> Setup:
         return replace(sent, **self.setup) if self.setup else sent
+
+    def learns_like(self, other: "Profile") -> bool:
+        """Whether the two differ only in how scores are judged and reported."""
+        judging = ("threshold", "false_alarms_per_year", "reference_echo")
+        options = replace(self.options, **{name: getattr(other.options, name) for name in judging})
+        return replace(self, options=options, tar=other.tar) == other
+
+    def changes_from(self, earlier: "Profile") -> str:
+        old, new = (
+            asdict(profile.options) | profile.setup | {"kind": profile.kind, "tar": profile.tar}
+            for profile in (earlier, self)
+        )
+        changed = [name for name in old | new if old.get(name) != new.get(name)]
+        return ", ".join(f"{n} from {old.get(n)} to {new.get(n)}" for n in changed).replace(
+            "None", "unset"
+        )
 
 
 class ChannelSettings(Section):

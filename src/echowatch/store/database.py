@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sqlalchemy import URL, Engine, create_engine, event, func, inspect, make_url, select
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import ArgumentError, DataError, DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from echowatch.errors import InputError
 
@@ -74,6 +75,11 @@ def migrate(engine: Engine) -> None:
         except CommandError as error:
             message = f"{address(engine)} belongs to a newer echowatch or another program: {error}"
             raise InputError(message) from None
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether the database is at fault, as opposed to the values or the code that we gave it."""
+    return isinstance(error, DBAPIError | PoolTimeout) and not isinstance(error, DataError)
 
 
 def address(engine: Engine) -> str:

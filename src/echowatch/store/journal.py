@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, bindparam, select
 
-from echowatch.acquisition import Acquisition, Samples, Setup, Trace
+from echowatch.acquisition import Samples, Setup
 from echowatch.store.bulk import Row
 from echowatch.store.tables import readings
 
@@ -47,18 +47,30 @@ def is_stored(connection: Connection, channel_id: int, time: float, digest: int)
     return connection.scalar(_SAME, key) is not None
 
 
-def reading_columns(acquisition: Acquisition, trace: Trace) -> Row:
-    """The columns that come from the message."""
+def to_row(
+    channel_id: int,
+    entry: Entry,
+    digest: int,
+    received_at: float,
+    sequence: int | None,
+    flag: str | None,
+) -> Row:
     return {
-        "time": acquisition.time,
-        "sequence": acquisition.sequence,
-        "temperature_c": acquisition.temperature_c,
-        "sample_rate_hz": trace.setup.sample_rate_hz,
-        "frequency_hz": trace.setup.frequency_hz,
-        "cycles": trace.setup.cycles,
-        "wave_speed_m_s": trace.setup.wave_speed_m_s,
-        "start_s": trace.setup.start_s,
-        "samples": trace.samples,
+        "channel_id": channel_id,
+        "reading": entry.reading,
+        "acquisition": entry.acquisition,
+        "time": entry.time,
+        "received_at": received_at,
+        "digest": digest,
+        "flag": flag,
+        "sequence": sequence,
+        "temperature_c": entry.temperature_c,
+        "sample_rate_hz": entry.setup.sample_rate_hz,
+        "frequency_hz": entry.setup.frequency_hz,
+        "cycles": entry.setup.cycles,
+        "wave_speed_m_s": entry.setup.wave_speed_m_s,
+        "start_s": entry.setup.start_s,
+        "samples": entry.samples,
     }
 
 

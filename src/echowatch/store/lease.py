@@ -114,8 +114,8 @@ def sole_daemon(engine: Engine) -> Iterator[None]:
             lock.execute("PRAGMA journal_mode=OFF")
             lock.execute("BEGIN EXCLUSIVE")
         except sqlite3.OperationalError as error:
-            message = (
-                f"another daemon is already using {path} ({error}); a standby needs PostgreSQL"
-            )
+            if error.sqlite_errorname != "SQLITE_BUSY":
+                raise InputError(f"cannot write {path}.lock: {error}") from None
+            message = f"another daemon is already using {path}; a standby needs PostgreSQL"
             raise InputError(message) from None
         yield

@@ -24,10 +24,16 @@ _FIRST_RETRY_S, _LAST_RETRY_S = 0.1, 2.0
 
 
 class Session:
-    def __init__(self, broker: Broker, inbox: Inbox, on_error: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        broker: Broker,
+        inbox: Inbox,
+        on_subscribed: Callable[[], None],
+        on_error: Callable[[str], None],
+    ) -> None:
         self._broker = broker
         self._inbox = inbox
-        self._on_error = on_error
+        self._on_subscribed, self._on_error = on_subscribed, on_error
         self._consumer: Consumer | None = None
         self._finished = False
         self.subscribed = False
@@ -96,6 +102,7 @@ class Session:
         if stale:
             await consumer.unsubscribe(list(stale), timeout=math.inf)
         self.subscribed = True
+        self._on_subscribed()
         await consumer.publish(status_topic(client_id), _ONLINE, retain=True, timeout=math.inf)
 
     def _options(self, client_id: str) -> dict[str, Any]:

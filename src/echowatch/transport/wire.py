@@ -17,7 +17,7 @@ from echowatch.settings.fields import Name, problems
 from echowatch.transport import limits
 from echowatch.transport.topics import Encoding
 
-_YEAR_9999 = 253_370_764_800
+_YEAR_1, _YEAR_9999 = -62_135_596_800, 253_370_764_800
 _DTYPES = {"float32": np.dtype("<f4"), "int16": np.dtype("<i2")}
 
 
@@ -67,7 +67,7 @@ class _Message(BaseModel):
 def decode(payload: bytes, encoding: Encoding) -> Acquisition:
     """Samples that are not finite pass: the quality gate judges each trace by itself."""
     message = _parse(payload, encoding)
-    if not abs(message.time) < _YEAR_9999:
+    if not _YEAR_1 <= message.time < _YEAR_9999:
         raise InputError("time: out of range; give seconds, not milliseconds")
     if len({trace.channel for trace in message.traces}) < len(message.traces):
         raise InputError("traces: a channel appears twice")

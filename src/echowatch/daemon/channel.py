@@ -1,0 +1,209 @@
+"""One channel in the daemon's memory: a cache of the fold over its journal."""
+
+import time
+from dataclasses import dataclass, fields
+from typing import Any
+
+import structlog
+from sqlalchemy import Row
+
+from echowatch.daemon.batch import Batch
+from echowatch.errors import InputError
+from echowatch.monitor import Monitor
+from echowatch.monitor.outcome import ChannelState, Outcome, Verdict
+from echowatch.settings import ChannelKind, Profile
+from echowatch.store.baselines import add_baseline, amend_baseline
+from echowatch.store.fold import Fold
+from echowatch.store.journal import Entry, read_journal
+from echowatch.store.results import finite
+from echowatch.store.tables import channels
+
+SYSTEM = "echowatch"
+_FEWEST_MISFITS = 5
+
+log = structlog.get_logger()
+
+
+@dataclass(slots=True)
+class Tally:
+    """The columns of a channel's row that follow its journal."""
+
+    id: int
+    readings: int = 0
+    last_time: float | None = None
+    latest_time: float | None = None
+    last_received_at: float | None = None
+    temperature_c: float | None = None
+
+
+@dataclass(slots=True)
+class Standing:
+    """The columns that follow its monitor. Model tracking keeps them for a vibration channel."""
+
+    state: str = ChannelState.LEARNING
+    reason: str | None = None
+    last_verdict: str | None = None
+    last_scored: int | None = None
+    peak_score: float | None = None
+    threshold: float | None = None
+
+
+def columns(record: Tally | Standing) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in record.__slots__}
+
+
+class LiveChannel:
+    def __init__(self, label: str, profile: Profile, tally: Tally, standing: Standing) -> None:
+        self.label = label
+        self.profile = profile
+        self.tally = tally
+        self.standing = standing
+        self.highest_time: float | None = None  # Anything later cannot be a duplicate.
+        self.saved_at_s = time.monotonic()
+        self._baseline_id = 0
+        self._first_reading = self._saved_reading = 0
+        self._learnt_reading: int | None = None
+        self._misfits = 0
+        self._fold: Fold | None = None  # None for a vibration channel, and one that is taken out.
+
+    @classmethod
+    def from_row(cls, label: str, profile: Profile, row: Row[Any]) -> "LiveChannel":
+        """Follow with `resume` or `begin`."""
+        tally, standing = (
+            {field.name: getattr(row, field.name) for field in fields(record)}
+            for record in (Tally, Standing)
+        )
+        channel = cls(label, profile, Tally(**tally), Standing(**standing))
+        channel.highest_time = row.highest_time
+        channel._baseline_id, channel._first_reading = row.baseline_id, row.first_reading
+        channel._learnt_reading = row.learnt_reading
+        return channel
+
+    @property
+    def monitor(self) -> Monitor | None:
+        return self._fold and self._fold.monitor
+
+    @property
+    def unsaved_readings(self) -> int:
+        """How many a restart would fold again. The baseline readings are their own checkpoint."""
+        if self._fold is None or self._learnt_reading is None:
+            return 0
+        return self._fold.next_reading - self._saved_reading
+
+    def begin(self, batch: Batch, baseline_id: int) -> None:
+        """Learn afresh, from the next reading."""
+        self._first_reading, self._learnt_reading = self.tally.readings, None
+        self._misfits = 0
+        self.standing = Standing()
+        self._fold = self._new_fold(self.profile)
+        self._use(batch, baseline_id)
+
+    def resume(self, batch: Batch, stored: Profile) -> None:
+        """Get back to where the journal ends, under the profile that is configured now."""
+        why = None if stored == self.profile else f"Changed {self.profile.changes_from(stored)}."
+        if self.profile.learns_like(stored):
+            self._fold = self._new_fold(stored)
+            if problem := self._load_checkpoint(batch):
+                why = f"Folded again, because {problem}."
+        else:
+            self._fold, self.standing = self._new_fold(self.profile), Standing()
+            self._learnt_reading = None
+        self._catch_up(batch)
+        if why:
+            log.warning("new baseline version", channel=self.label, why=why)
+            if self._fold:
+                self._fold.retune(self.profile)
+            self._use(batch, add_baseline(batch.connection, self.tally.id, SYSTEM, why))
+            if self._learnt_reading is not None:
+                self.save(batch)
+
+    def feed(self, batch: Batch, entry: Entry) -> Outcome | None:
+        if self._fold is None:
+            return None
+        was_learning = self._learnt_reading is None
+        if (outcome := self._step(batch, entry)) is None:
+            return None
+        ids = self.tally.id, self._baseline_id, entry.reading
+        batch.results.add(*ids, entry.temperature_c, outcome)
+        if was_learning and self._learnt_reading is not None:
+            amend_baseline(batch.connection, self._baseline_id, learnt_reading=entry.reading)
+            self.save(batch)
+        elif was_learning and self._began_with_a_misfit():
+            why = "Most readings did not match the first one's length or set-up."
+            self.begin(batch, add_baseline(batch.connection, self.tally.id, SYSTEM, why))
+            return None
+        return outcome
+
+    def save(self, batch: Batch) -> None:
+        if self._fold:
+            self._fold.save(batch.connection, self._baseline_id)
+            self._saved_reading, self.saved_at_s = self._fold.next_reading, time.monotonic()
+
+    def take_out(self, reason: str) -> None:
+        self._fold = None
+        self.standing = Standing(ChannelState.NOT_MONITORED, reason)
+
+    def _new_fold(self, profile: Profile) -> Fold | None:
+        vibration = profile.kind is ChannelKind.VIBRATION
+        return None if vibration else Fold(profile, self._first_reading)
+
+    def _use(self, batch: Batch, baseline_id: int) -> None:
+        self._baseline_id = baseline_id
+        amend_baseline(
+            batch.connection,
+            baseline_id,
+            first_reading=self._first_reading,
+            learnt_reading=self._learnt_reading,
+            profile=self.profile,
+        )
+        row = {"baseline_id": baseline_id, "kind": self.profile.kind, **columns(self.standing)}
+        batch.connection.execute(channels.update().filter_by(id=self.tally.id), row)
+
+    def _load_checkpoint(self, batch: Batch) -> str | None:
+        """Returns what is wrong with it, if anything."""
+        if self._fold is None or self._learnt_reading is None:
+            return None
+        try:
+            self._fold.load(batch.connection, self._baseline_id)
+        except InputError as error:
+            batch.report.faults["checkpoint"] += 1
+            self._learnt_reading = None
+            return str(error)
+        self._saved_reading = self._fold.next_reading
+        if monitor := self.monitor:
+            self.standing.state, self.standing.reason = monitor.state, monitor.reason
+        return None
+
+    def _catch_up(self, batch: Batch) -> None:
+        if self._fold:
+            span = self._fold.next_reading, self.tally.readings
+            for entry in read_journal(batch.connection, self.tally.id, *span):
+                self._step(batch, entry)
+
+    def _step(self, batch: Batch, entry: Entry) -> Outcome | None:
+        assert self._fold
+        try:
+            outcome = self._fold.feed(entry)
+        except InputError as error:
+            if self._fold.monitor:
+                raise
+            # The next reading may have a set-up that works, and then the baseline starts there.
+            self._first_reading = entry.reading + 1
+            amend_baseline(batch.connection, self._baseline_id, first_reading=self._first_reading)
+            self.standing = Standing(ChannelState.NOT_MONITORED, str(error))
+            return None
+        standing = self.standing
+        standing.state, standing.reason = outcome.state, outcome.reason
+        standing.last_verdict, standing.threshold = outcome.verdict, finite(outcome.threshold)
+        if outcome.peak_score is not None:
+            standing.last_scored, standing.peak_score = entry.reading, finite(outcome.peak_score)
+        if self._learnt_reading is None:
+            self._misfits += outcome.verdict in (Verdict.WRONG_LENGTH, Verdict.WRONG_SETUP)
+            if self._fold.monitor and self._fold.monitor.axis:
+                self._learnt_reading = entry.reading
+        return outcome
+
+    def _began_with_a_misfit(self) -> bool:
+        """As when a test message came before the instrument's own."""
+        fitting = self.tally.readings - self._first_reading - self._misfits
+        return self._misfits >= max(fitting, _FEWEST_MISFITS)
