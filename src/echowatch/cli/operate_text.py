@@ -14,7 +14,8 @@ _MOST_CHANNELS = 40
 def status_lines(status: dict[str, Any], every_channel: bool) -> Iterator[str]:
     for daemon in status["daemons"]:
         sites = ", ".join(daemon["sites"]) or "all sites"
-        yield f"Daemon on {daemon['host']} ({sites}): {daemon['state']}, seen {_ago(daemon['seen_at'])}"
+        seen = _ago(daemon["seen_at"])
+        yield f"Daemon on {daemon['host']} ({sites}): {daemon['state']}, seen {seen}"
     yield ""
     yield from _channel_lines(status["channels"], every_channel)
     yield ""
@@ -25,7 +26,7 @@ def status_lines(status: dict[str, Any], every_channel: bool) -> Iterator[str]:
     for gap in status["gaps"]:
         yield f"Acquisitions missing from {gap['site']}/{gap['sensor']}: {gap['missing']:,}"
     for group in status["rejections_last_day"]:
-        yield f"Rejected in the last day ({group['messages']:,}): {group['topic']}: {group['reason']}"
+        yield "Rejected in the last day ({messages:,}): {topic}: {reason}".format(**group)
 
 
 def reprocessed_lines(sensors: Iterable[Any]) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """One channel in the daemon's memory: a cache of the fold over its journal."""
 
 import time
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import structlog
@@ -11,7 +11,7 @@ from echowatch.daemon.batch import Batch
 from echowatch.errors import InputError
 from echowatch.monitor import Monitor
 from echowatch.monitor.outcome import ChannelState, Outcome, Verdict
-from echowatch.settings import ChannelKind, Profile
+from echowatch.settings import ChannelKind, Profile, Settings
 from echowatch.store.baselines import add_baseline, amend_baseline
 from echowatch.store.fold import Fold
 from echowatch.store.journal import Entry, read_journal
@@ -53,11 +53,13 @@ def columns(record: Tally | Standing) -> dict[str, Any]:
 
 
 class LiveChannel:
-    def __init__(self, label: str, profile: Profile, tally: Tally, standing: Standing) -> None:
-        self.label = label
-        self.profile = profile
-        self.tally = tally
-        self.standing = standing
+    """Call `begin` or `resume` before anything else."""
+
+    def __init__(self, settings: Settings, site: str, sensor: str, name: str, row_id: int) -> None:
+        self.label = f"{site}/{sensor}/{name}"
+        self.profile = settings.profile(site, sensor, name)
+        self.tally, self.standing = Tally(row_id), Standing()
+        self._name, self._layout = name, settings.sensor(site, sensor).layout
         self.highest_time: float | None = None  # Anything later cannot be a duplicate.
         self.saved_at_s = time.monotonic()
         self._baseline_id = 0
@@ -66,18 +68,13 @@ class LiveChannel:
         self._misfits = 0
         self._fold: Fold | None = None  # None for a vibration channel, and one that is taken out.
 
-    @classmethod
-    def from_row(cls, label: str, profile: Profile, row: Row[Any]) -> "LiveChannel":
-        """Follow with `resume` or `begin`."""
-        tally, standing = (
-            {field.name: getattr(row, field.name) for field in fields(record)}
-            for record in (Tally, Standing)
-        )
-        channel = cls(label, profile, Tally(**tally), Standing(**standing))
-        channel.highest_time = row.highest_time
-        channel._baseline_id, channel._first_reading = row.baseline_id, row.first_reading
-        channel._learnt_reading = row.learnt_reading
-        return channel
+    def adopt(self, row: Row[Any]) -> None:
+        """Take over what a row of `channels_of` says."""
+        self.tally = Tally(*(getattr(row, name) for name in Tally.__slots__))
+        self.standing = Standing(*(getattr(row, name) for name in Standing.__slots__))
+        self.highest_time = row.highest_time
+        self._baseline_id, self._first_reading = row.baseline_id, row.first_reading
+        self._learnt_reading = row.learnt_reading
 
     @property
     def monitor(self) -> Monitor | None:
@@ -145,7 +142,7 @@ class LiveChannel:
 
     def _new_fold(self, profile: Profile) -> Fold | None:
         vibration = profile.kind is ChannelKind.VIBRATION
-        return None if vibration else Fold(profile, self._first_reading)
+        return None if vibration else Fold(self._name, self._layout, profile, self._first_reading)
 
     def _use(self, batch: Batch, baseline_id: int) -> None:
         self._baseline_id = baseline_id

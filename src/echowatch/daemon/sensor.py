@@ -11,7 +11,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from echowatch.acquisition import Acquisition, Trace
 from echowatch.daemon.batch import Batch
-from echowatch.daemon.channel import SYSTEM, LiveChannel, Standing, Tally
+from echowatch.daemon.channel import SYSTEM, LiveChannel
 from echowatch.daemon.faults import FAULT, clear_fault, raise_fault
 from echowatch.monitor.alarm_rules import judge
 from echowatch.monitor.finding import AlarmEvent, Change, Finding
@@ -50,9 +50,8 @@ class LiveSensor:
             update = sensors.update().filter_by(id=self.id).values(layout=self._layout)
             batch.connection.execute(update)
         for row in channels_of(batch.connection, self.id):
-            profile = self._settings.profile(self.site, self.name, row.name)
-            channel = LiveChannel.from_row(self._label(row.name), profile, row)
-            self.channels[row.name] = channel
+            channel = self._add_channel(row.name, row.id)
+            channel.adopt(row)
             if row.id not in requests:
                 with self.contained(batch, row.name):
                     channel.resume(batch, row.profile)
@@ -73,11 +72,9 @@ class LiveSensor:
 
     def enrol(self, batch: Batch, name: str) -> None:
         insert = channels.insert().returning(channels.c.id)
-        channel_id = batch.connection.execute(insert, {"sensor_id": self.id, "name": name})
-        tally = Tally(channel_id.scalar_one())
-        profile = self._settings.profile(self.site, self.name, name)
-        channel = self.channels[name] = LiveChannel(self._label(name), profile, tally, Standing())
-        channel.begin(batch, add_baseline(batch.connection, tally.id, SYSTEM, "Enrolled."))
+        row_id = batch.connection.execute(insert, {"sensor_id": self.id, "name": name}).scalar_one()
+        channel = self._add_channel(name, row_id)
+        channel.begin(batch, add_baseline(batch.connection, row_id, SYSTEM, "Enrolled."))
         log.info("enrolled", channel=channel.label)
 
     def take(self, batch: Batch, acquisition: Acquisition, received_at: float) -> bool:
@@ -162,14 +159,16 @@ class LiveSensor:
         sequence, last, time = acquisition.sequence, self._last_sequence, acquisition.time
         if sequence is None or time is None:
             return
-        if last is not None and sequence > last + 1:
+        last = sequence if last is None else last
+        if sequence > last + 1:
             add_gap(batch.connection, self.id, range(last + 1, sequence), time, received_at)
             batch.report.missing += sequence - last - 1
             log.warning("gap in sequence", sensor=self._label(), first=last + 1, last=sequence - 1)
-        elif last is not None and sequence < last:
-            if fill_gap(batch.connection, self.id, sequence, time) or flag == "late":
-                return
-        self._last_sequence = sequence
+        # A lower number is either a straggler, or a counter that has restarted.
+        if sequence >= last or not (
+            fill_gap(batch.connection, self.id, sequence, time) or flag == "late"
+        ):
+            self._last_sequence = sequence
 
     def _score(self, batch: Batch, entries: Mapping[str, journal.Entry]) -> dict[str, Outcome]:
         outcomes = {}
@@ -190,6 +189,10 @@ class LiveSensor:
             for event in judge(self._layout, monitors, outcomes, list(self._findings.values())):
                 self._findings[event.finding.number] = event.finding
                 self._events.append(event)
+
+    def _add_channel(self, name: str, row_id: int) -> LiveChannel:
+        self.channels[name] = LiveChannel(self._settings, self.site, self.name, name, row_id)
+        return self.channels[name]
 
     def _load_findings(self, batch: Batch) -> None:
         findings = known_findings(batch.connection, self.site, self.name)

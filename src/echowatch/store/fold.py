@@ -1,11 +1,13 @@
 """A monitor under one profile, fed from the journal or live, and its checkpoints."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from sqlalchemy import Connection, bindparam, select
 
 from echowatch.acquisition import Setup
 from echowatch.monitor import Monitor
+from echowatch.monitor.layout import Layout
+from echowatch.monitor.options import Options
 from echowatch.monitor.outcome import Outcome
 from echowatch.settings import Profile
 from echowatch.store.bulk import replace_row
@@ -20,24 +22,35 @@ _CHECKPOINT = select(checkpoints).filter_by(baseline_id=bindparam("baseline_id")
 class Fold:
     """The monitor takes its set-up from the first reading that it is fed."""
 
-    def __init__(self, profile: Profile, next_reading: int) -> None:
+    def __init__(self, channel: str, layout: Layout, profile: Profile, next_reading: int) -> None:
+        self._channel, self._layout = channel, layout
         self.profile = profile
         self.next_reading = next_reading
         self.monitor: Monitor | None = None
         self._setup: Setup | None = None
+        self._gate_s: float | None = None  # As the layout had it when the monitor was made.
 
     def feed(self, entry: Entry) -> Outcome:
         """Raises InputError if this would be the first reading, and its set-up cannot work."""
         setup = self.profile.setup_for(entry.setup)
         self.next_reading = entry.reading + 1
         if self.monitor is None:
-            self.monitor, self._setup = Monitor(setup, self.profile.options), setup
+            self._gate_s = self._layout.options_for(
+                self._channel, setup, self.profile.options
+            ).gate_s
+            self.monitor, self._setup = Monitor(setup, self._options), setup
         return self.monitor.feed(entry.samples, entry.time, entry.temperature_c, setup)
 
     def save(self, connection: Connection, baseline_id: int) -> None:
         """Write a checkpoint, and the portrait that goes with it."""
         assert self.monitor and self._setup
-        state = pack_snapshot({"setup": asdict(self._setup), "monitor": self.monitor.snapshot()})
+        state = pack_snapshot(
+            {
+                "setup": asdict(self._setup),
+                "gate_s": self._gate_s,
+                "monitor": self.monitor.snapshot(),
+            }
+        )
         row = {"baseline_id": baseline_id, "next_reading": self.next_reading, "state": state}
         replace_row(connection, checkpoints, row)
         if portrait := self.monitor.portrait():
@@ -47,12 +60,16 @@ class Fold:
         """Jump to the baseline's checkpoint, if it has one. Raises InputError if it is unusable."""
         if row := connection.execute(_CHECKPOINT, {"baseline_id": baseline_id}).first():
             state = unpack_snapshot(row.state)
-            setup = Setup(**state["setup"])
-            self.monitor = Monitor.restore(setup, self.profile.options, state["monitor"])
+            setup, self._gate_s = Setup(**state["setup"]), state["gate_s"]
+            self.monitor = Monitor.restore(setup, self._options, state["monitor"])
             self._setup, self.next_reading = setup, row.next_reading
 
     def retune(self, profile: Profile) -> None:
         """Carry on under a profile that learns the same things."""
-        if self.monitor and self._setup:
-            self.monitor = Monitor.restore(self._setup, profile.options, self.monitor.snapshot())
         self.profile = profile
+        if self.monitor and self._setup:
+            self.monitor = Monitor.restore(self._setup, self._options, self.monitor.snapshot())
+
+    @property
+    def _options(self) -> Options:
+        return replace(self.profile.options, gate_s=self._gate_s)

@@ -14,7 +14,7 @@ from echowatch.errors import InputError
 from echowatch.monitor.alarm_rules import judge
 from echowatch.monitor.finding import Finding
 from echowatch.monitor.outcome import Outcome
-from echowatch.settings import ChannelKind, Profile, Settings
+from echowatch.settings import ChannelKind, Settings
 from echowatch.store.baselines import add_baseline, amend_baseline
 from echowatch.store.database import existing_database
 from echowatch.store.fleet import channels_of, matching_channels
@@ -78,8 +78,10 @@ def reprocess_sensor(job: Job) -> Reprocessed:
 
 
 class _ChannelRun:
-    def __init__(self, connection: Connection, run: int, row: Row[Any], profile: Profile) -> None:
-        self._connection, self._run, self._profile = connection, run, profile
+    def __init__(self, connection: Connection, job: Job, row: Row[Any]) -> None:
+        self._connection, self._run = connection, job.run
+        self._layout = job.settings.sensor(job.site, job.sensor).layout
+        self._profile = job.settings.profile(job.site, job.sensor, row.name)
         self.id, self.name, self.stored = row.id, row.name, row.readings
         self.fold: Fold | None = None
         self.problem: str | None = None
@@ -102,7 +104,7 @@ class _ChannelRun:
 
     def begin(self, entry: Entry) -> None:
         self.finish()
-        self.fold = Fold(self._profile, entry.reading)
+        self.fold = Fold(self.name, self._layout, self._profile, entry.reading)
         made = "echowatch", "Reprocessed.", self._profile, entry.reading, self._run
         self._baseline_id = add_baseline(self._connection, self.id, *made)
         self._connection.commit()
@@ -131,10 +133,9 @@ class _SensorRun:
         self._results = Results(job.run)
         self._findings: dict[int, Finding] = {}
         self._channels = [
-            _ChannelRun(connection, job.run, row, profile)
+            _ChannelRun(connection, job, row)
             for row in channels_of(connection, job.sensor_id)
-            if (profile := job.settings.profile(job.site, job.sensor, row.name)).kind
-            is ChannelKind.GUIDED_WAVE
+            if job.settings.profile(job.site, job.sensor, row.name).kind is ChannelKind.GUIDED_WAVE
         ]
 
     def run(self) -> Reprocessed:
