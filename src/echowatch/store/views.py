@@ -1,0 +1,92 @@
+"""The fleet as it is now. These queries read only summaries, so history does not slow them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+from sqlalchemy import Connection, Row, func, select, type_coerce
+
+from echowatch.monitor.layout import Layout
+from echowatch.store.columns import Json
+from echowatch.store.tables import baselines, channels, daemons, gaps, rejections, sensors
+
+EXCERPT_BYTES = 400
+
+
+@dataclass(frozen=True, slots=True)
+class ChannelStatus:
+    id: int
+    sensor_id: int
+    site: str
+    sensor: str
+    channel: str
+    kind: str
+    state: str
+    reason: str | None
+    readings: int
+    baseline_id: int | None
+    baseline_readings: int | None  # Since its present baseline was begun.
+    baselines_needed: int | None
+    last_time: float | None
+    last_received_at: float | None
+    last_verdict: str | None
+    temperature_c: float | None
+    peak_score: float | None
+    threshold: float | None
+
+    @property
+    def level(self) -> float:
+        """The latest score, in thresholds."""
+        return self.peak_score / self.threshold if self.peak_score and self.threshold else 0.0
+
+
+def list_channels(connection: Connection, **equal: object) -> list[ChannelStatus]:
+    """By name. Each keyword is a field of ChannelStatus and the value it must have."""
+    profile = type_coerce(baselines.c.profile, Json)
+    named = {
+        "site": sensors.c.site,
+        "sensor": sensors.c.name,
+        "channel": channels.c.name,
+        "baseline_readings": channels.c.readings - baselines.c.first_reading,
+        "baselines_needed": profile["options", "baselines"].as_integer(),
+    }
+    columns = {
+        field.name: named.get(field.name, channels.c.get(field.name))
+        for field in fields(ChannelStatus)
+    }
+    query = (
+        select(*columns.values())
+        .join_from(channels, sensors)
+        .outerjoin(baselines, baselines.c.id == channels.c.baseline_id)
+        .where(*(columns[name] == value for name, value in equal.items()))
+        .order_by(sensors.c.site, sensors.c.name, channels.c.name)
+    )
+    return [ChannelStatus(*row) for row in connection.execute(query)]
+
+
+def sensor_layout(connection: Connection, sensor_id: int) -> Layout:
+    return connection.scalar(select(sensors.c.layout).where(sensors.c.id == sensor_id)) or Layout()
+
+
+def missing_acquisitions(connection: Connection, sensor_id: int) -> int:
+    total = select(func.sum(gaps.c.missing)).where(gaps.c.sensor_id == sensor_id)
+    return int(connection.scalar(total) or 0)
+
+
+def list_daemons(connection: Connection) -> Sequence[Row[Any]]:
+    return connection.execute(select(daemons).order_by(daemons.c.client_id)).all()
+
+
+def list_rejections(connection: Connection, limit: int, offset: int = 0) -> Sequence[Row[Any]]:
+    """Newest first, each with an `excerpt` of its payload."""
+    query = select(
+        *rejections.c["id", "received_at", "topic", "reason", "size_bytes"],
+        func.substr(rejections.c.payload, 1, EXCERPT_BYTES).label("excerpt"),
+    )
+    newest_first = query.order_by(rejections.c.id.desc())
+    return connection.execute(newest_first.limit(limit).offset(offset)).all()
+
+
+def count_rejections(connection: Connection, since: float, most: int) -> int:
+    recent = select(rejections.c.id).where(rejections.c.received_at >= since).limit(most)
+    return connection.execute(select(func.count()).select_from(recent.subquery())).scalar_one()

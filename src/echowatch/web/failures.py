@@ -1,0 +1,39 @@
+"""Each expected failure as a status and a sentence: on a page for people, in JSON for programs."""
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+from starlette.exceptions import HTTPException
+
+from echowatch.errors import InputError
+from echowatch.store.alarms_model import UnknownAlarm, WrongState
+from echowatch.study.report.words import sentence
+
+EXPECTED = (HTTPException, RequestValidationError, InputError, OperationalError, PoolTimeout)
+
+
+async def respond(request: Request, error: Exception) -> Response:
+    status, detail = _explain(error)
+    headers = error.headers if isinstance(error, HTTPException) else None
+    return JSONResponse({"detail": detail}, status, headers)
+
+
+def _explain(error: Exception) -> tuple[int, str]:
+    match error:
+        case HTTPException():
+            return error.status_code, error.detail
+        case RequestValidationError():
+            first = error.errors()[0]
+            if first["loc"][0] == "path":
+                return 404, "There is nothing at this address."
+            return 422, f"{ascii('.'.join(map(str, first['loc'])))}: {first['msg']}."
+        case UnknownAlarm():
+            return 404, sentence(str(error))
+        case WrongState():
+            return 409, sentence(str(error))
+        case InputError():
+            return 422, sentence(str(error))
+        case _:
+            return 503, "The database is not answering."
