@@ -1,0 +1,126 @@
+"""Band-pass a trace and keep its complex envelope, at about eight cells per burst."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from echowatch.dsp.arrays import Doubles, Floats, Singles, to_flat
+from echowatch.dsp.compile import kernel
+
+CELLS_PER_BURST = 8
+# A shorter burst's band would reach zero frequency and overlap its mirror image.
+FEWEST_CYCLES = 4.0
+
+
+@dataclass(frozen=True)
+class Band:
+    """A channel's pass band and its grid of cells, which starts at sample `first`."""
+
+    sample_rate_hz: float
+    frequency_hz: float
+    cycles: float
+    start_s: float
+    first: int
+    samples: int
+
+    @cached_property
+    def burst_s(self) -> float:
+        return max(self.cycles, FEWEST_CYCLES) / self.frequency_hz
+
+    @cached_property
+    def stride(self) -> int:
+        return max(1, int(self.burst_s * self.sample_rate_hz / CELLS_PER_BURST))
+
+    @cached_property
+    def cells(self) -> int:
+        return max(0, -((self.first - self.samples) // self.stride))
+
+    @cached_property
+    def step_s(self) -> float:
+        return self.stride / self.sample_rate_hz
+
+    @cached_property
+    def first_s(self) -> float:
+        return self.start_s + self.first / self.sample_rate_hz
+
+    @cached_property
+    def burst_cells(self) -> int:
+        return round(self.burst_s / self.step_s)
+
+    @cached_property
+    def geometry(self) -> tuple[float, float]:
+        """The first cell's time in cells, and the carrier's turn per cell in radians."""
+        return self.first_s / self.step_s, 2 * math.pi * self.frequency_hz * self.step_s
+
+    @cached_property
+    def _filter(self) -> tuple[Singles, int, Singles]:
+        return _design(self)
+
+    def envelope(self, samples: Singles) -> Singles:
+        """An echo that peaks at 1 has an envelope that peaks at 1."""
+        taps, half, carrier = self._filter
+        return _demodulate(samples[self.first :], taps, half, self.stride, carrier)
+
+    def pulse(self, offsets_cells: Floats) -> Floats:
+        """The envelope of a Hann-windowed burst."""
+        position = np.clip(offsets_cells * self.step_s / self.burst_s, -0.5, 0.5)
+        return np.cos(np.pi * position) ** 2
+
+
+@lru_cache(maxsize=256)
+def _design(band: Band) -> tuple[Singles, int, Singles]:
+    # Flat over the burst's main lobe (2 / burst), and 80 dB down from 6 / burst.
+    half = round(0.625 * band.burst_s * band.sample_rate_hz)
+    lag_s = np.arange(-half, half + 1) / band.sample_rate_hz
+    window = np.kaiser(lag_s.size, 7.5)
+    low_pass = np.sinc(8 * lag_s / band.burst_s) * window
+    taps = 2 * low_pass / low_pass.sum() * np.exp(-2j * np.pi * band.frequency_hz * lag_s)
+    taps -= taps.sum() * window / window.sum()  # An offset may dwarf the echoes.
+    padded = np.zeros((2, -(-taps.size // 32) * 32), np.float32)  # Whole vectors, no remainder.
+    padded[:, : taps.size] = taps.real, taps.imag
+    times_s = band.first_s + band.step_s * np.arange(band.cells)
+    carrier = to_flat(np.exp(-2j * np.pi * band.frequency_hz * times_s))
+    return padded, half, carrier.astype(np.float32)
+
+
+@kernel
+def _demodulate(
+    samples: Singles, taps: Singles, half: int, stride: int, carrier: Singles
+) -> Singles:
+    cells, length = carrier.size // 2, taps.shape[1]
+    padded = np.zeros(samples.size + length, np.float32)
+    middle = padded[half:]
+    for i in range(samples.size):
+        middle[i] = samples[i]
+    envelope = np.empty(2 * cells, np.float32)
+    for cell in range(cells):
+        start = np.uint64(cell * stride)
+        real, imag = np.float32(0), np.float32(0)
+        for k in range(length):
+            real += taps[0, k] * padded[start + np.uint64(k)]
+            imag += taps[1, k] * padded[start + np.uint64(k)]
+        envelope[cell] = real * carrier[cell] - imag * carrier[cells + cell]
+        envelope[cells + cell] = real * carrier[cells + cell] + imag * carrier[cell]
+    return envelope
+
+
+def find_burst(traces: Floats, sample_rate_hz: float) -> tuple[float, float]:
+    """Estimate the centre frequency and the cycles of the burst from several traces."""
+    samples = traces.shape[1]
+    centred = traces - traces.mean(axis=1, keepdims=True, dtype=np.float64)
+    spectrum: Doubles = np.median(np.abs(np.fft.rfft(centred)) ** 2, axis=0)
+    spectrum[:16] = 0  # Too few cycles in the whole trace to be a burst's carrier.
+    # Echoes interfere, so look for the fullest band of +-25% before measuring within it.
+    bins = np.arange(spectrum.size)
+    total = np.concatenate([[0], np.cumsum(np.maximum(spectrum - np.median(spectrum), 0))])
+    centre = float(np.argmax(total[np.minimum(bins * 5 // 4, bins.size)] - total[bins * 3 // 4]))
+    weights = np.diff(total) * (np.abs(bins - centre) < 0.6 * centre)
+    if not weights.any():
+        return sample_rate_hz / 8, 8.0
+    centre = float(np.average(bins, weights=weights))
+    width = math.sqrt(np.average((bins - centre) ** 2, weights=weights))
+    # A Hann burst's spectrum has a deviation of 1 / (sqrt(3) x its length).
+    cycles = centre / max(math.sqrt(3) * width, centre / 20)
+    return centre * sample_rate_hz / samples, cycles

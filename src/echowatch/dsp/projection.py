@@ -1,0 +1,106 @@
+"""Remove from a residual what a few known directions explain, without letting a defect steer it."""
+
+import numpy as np
+
+from echowatch.dsp.arrays import Doubles, Singles, add_scaled, dot, largest
+from echowatch.dsp.compile import kernel
+
+# Noise alone seldom puts a cell's power this far above the trace's typical power.
+_STANDS_OUT = 16.0
+
+
+@kernel
+def solve(matrix: Doubles, vector: Doubles) -> Doubles:
+    """Solve a small positive definite system from its upper triangle, destroying both inputs."""
+    size = vector.size
+    for i in range(size):
+        for j in range(i + 1, size):
+            factor = matrix[i, j] / matrix[i, i]
+            for k in range(j, size):
+                matrix[j, k] -= factor * matrix[i, k]
+            vector[j] -= factor * vector[i]
+    for i in range(size - 1, -1, -1):
+        for j in range(i + 1, size):
+            vector[i] -= matrix[i, j] * vector[j]
+        vector[i] /= matrix[i, i]
+    return vector
+
+
+@kernel
+def weighted_power(envelope: Singles, weights: Singles) -> Singles:
+    cells = weights.size
+    real, imag = envelope[:cells], envelope[cells:]
+    result = np.empty(cells, np.float32)
+    for i in range(cells):
+        result[i] = (real[i] * real[i] + imag[i] * imag[i]) * weights[i]
+    return result
+
+
+@kernel
+def weigh(envelope: Singles, weights: Singles, result: Singles) -> None:
+    cells = weights.size
+    imag, result_imag = envelope[cells:], result[cells:]
+    for i in range(cells):
+        result[i] = envelope[i] * weights[i]
+    for i in range(cells):
+        result_imag[i] = imag[i] * weights[i]
+
+
+@kernel
+def _least_squares(
+    residual: Singles, directions: Singles, weights: Singles, stiffness: Doubles
+) -> tuple[Doubles, Singles]:
+    count = stiffness.size
+    matrix, vector = np.empty((count, count)), np.empty(count)
+    weighted = np.empty(residual.size, np.float32)
+    for i in range(count):
+        weigh(directions[i], weights, weighted)
+        vector[i] = dot(weighted, residual)
+        for j in range(i, count):
+            matrix[i, j] = dot(weighted, directions[j])
+        # Directions can coincide, as stretch and phase do for a lone echo.
+        matrix[i, i] = matrix[i, i] * (1 + 2e-6) + stiffness[i] + 1e-30
+    amounts = solve(matrix, vector)
+    rest = residual.copy()
+    for i in range(count):
+        add_scaled(rest, -amounts[i], directions[i])
+    return amounts, rest
+
+
+@kernel
+def _typical(powers: Singles) -> float:
+    """The mean of the cells in use, with the few that stand out held back."""
+    level = np.float32(np.inf)
+    for _ in range(3):
+        total, used, cap = np.float32(0), np.int32(0), np.float32(4) * level
+        for i in range(powers.size):
+            total += powers[i] if powers[i] < cap else cap
+            used = np.int32(used + (powers[i] > 0))
+        level = np.float32(total / max(used, 1))
+    return float(level)
+
+
+@kernel
+def project_out(
+    residual: Singles, directions: Singles, weights: Singles, stiffness: Doubles, robust: bool
+) -> tuple[Doubles, Singles]:
+    """Fit the first `stiffness.size` directions; return their amounts and what is left.
+
+    Weights are per cell, and `stiffness` is each amount's prior precision. A robust fit sheds the
+    cells that stand out, a little at a time, so that the largest go first and their leakage with
+    them.
+    """
+    amounts, rest = _least_squares(residual, directions, weights, stiffness)
+    cut = np.inf
+    for _ in range(12 if robust else 0):
+        powers = weighted_power(rest, weights)
+        peak, floor = largest(powers), _STANDS_OUT * _typical(powers)
+        if not floor < min(peak, cut / 1.5):
+            break
+        cut = max(min(peak, cut) / 6, floor)
+        kept = np.empty(weights.size, np.float32)
+        for i in range(kept.size):
+            ratio = powers[i] * np.float32(3 / cut)
+            kept[i] = weights[i] / (np.float32(1) + ratio * ratio)
+        amounts, rest = _least_squares(residual, directions, kept, stiffness)
+    return amounts, rest

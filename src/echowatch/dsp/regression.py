@@ -1,0 +1,75 @@
+"""Recursive least squares for many cells that share their covariates, and so one covariance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from echowatch.dsp.arrays import Doubles, Floats, add_scaled, dot
+from echowatch.dsp.compile import kernel
+
+
+@dataclass
+class Regression:
+    """A row of coefficients per covariate. The covariance is in units of the noise variance."""
+
+    coefficients: Floats
+    covariance: Doubles
+
+    def predict(self, covariates: Doubles) -> Floats:
+        return combine(covariates, self.coefficients)
+
+    def uncertainty(self, covariates: Doubles) -> float:
+        """The variance of a prediction: x'Px."""
+        return _uncertainty(self.covariance, covariates)
+
+    def learn(self, covariates: Doubles, innovation: Floats, noise: float) -> tuple[Doubles, float]:
+        """Absorb a reading's innovation. Return the gain k and the innovation's variance v."""
+        return _learn(self.coefficients, self.covariance, covariates, innovation, noise)
+
+    def extend(self, prior_variances: Doubles) -> None:
+        """Add covariates that have been zero so far."""
+        known, added = len(self.covariance), prior_variances.size
+        self.coefficients = np.pad(self.coefficients, ((0, added), (0, 0)))
+        self.covariance = np.pad(self.covariance, (0, added))
+        self.covariance[known:, known:] = np.diag(prior_variances)
+
+
+def fit(design: Doubles, targets: Floats, prior_variances: Doubles) -> Regression:
+    """The state that recursive least squares reaches after these rows."""
+    scale = np.sqrt(prior_variances)
+    upper = np.linalg.qr(np.vstack([design * scale, np.eye(scale.size)]), mode="r")
+    root = scale[:, None] * np.linalg.inv(upper)
+    covariance = root @ root.T
+    coefficients = root @ (design @ root).T @ targets
+    return Regression(coefficients.astype(targets.dtype), covariance)
+
+
+@kernel
+def combine(amounts: Doubles, rows: Floats) -> Floats:
+    total = np.zeros(rows.shape[1], rows.dtype)
+    for i in range(amounts.size):
+        if amounts[i] != 0:
+            add_scaled(total, amounts[i], rows[i])
+    return total
+
+
+@kernel
+def _uncertainty(covariance: Doubles, covariates: Doubles) -> float:
+    return max(dot(combine(covariates, covariance), covariates), 0.0)
+
+
+@kernel
+def _learn(
+    coefficients: Floats, covariance: Doubles, covariates: Doubles, innovation: Floats, noise: float
+) -> tuple[Doubles, float]:
+    spread = combine(covariates, covariance)
+    variance = noise + max(dot(spread, covariates), 0.0)
+    gain = np.empty(spread.size)
+    for i in range(spread.size):
+        gain[i] = spread[i] / variance
+        add_scaled(coefficients[i], gain[i], innovation)
+        add_scaled(covariance[i], -gain[i], spread)
+        # Rounding would let the halves drift apart over years, and the covariance turn negative.
+        for j in range(i):
+            covariance[i, j] = covariance[j, i]
+    return gain, variance

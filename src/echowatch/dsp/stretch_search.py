@@ -1,0 +1,80 @@
+"""A direct search over stretch and delay, on a grid too fine to skip a cycle."""
+
+import cmath
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echowatch.dsp.arrays import Doubles, Singles
+from echowatch.dsp.compile import kernel
+
+WIDEST_STRETCH = 0.03
+_WIDEST_DELAY = 3  # Cells.
+_SEGMENT = 8  # Cells over which even the widest stretch turns the carrier little.
+_MOST_CANDIDATES = 4
+
+
+@kernel
+def _correlate(
+    envelope: Singles, template: Singles, weights: Singles, reach: int
+) -> NDArray[np.complex64]:
+    """Each segment of the template against the envelope, at every lag within reach."""
+    cells, lags = weights.size, 2 * reach + 1
+    real = np.zeros(cells + lags, np.float32)
+    imag = np.zeros(cells + lags, np.float32)
+    for i in range(cells):
+        real[reach + i], imag[reach + i] = envelope[i], envelope[cells + i]
+    table = np.zeros((-(-cells // _SEGMENT), lags), np.complex64)
+    for i in range(cells):
+        a, b, row = template[i] * weights[i], template[cells + i] * weights[i], table[i // _SEGMENT]
+        for lag in range(lags):
+            x, y = real[i + lag], imag[i + lag]
+            row[lag] += complex(x * a + y * b, y * a - x * b)
+    return table
+
+
+@kernel
+def search(
+    envelope: Singles, template: Singles, weights: Singles, geometry: tuple[float, float]
+) -> Doubles:
+    """Return rows of stretch and delay, best first.
+
+    Evenly spaced welds match almost as well a whole cycle out, so close rivals are returned too.
+    """
+    origin, turn = geometry
+    cells = weights.size
+    reach = int(WIDEST_STRETCH * (abs(origin) + cells + _SEGMENT)) + _WIDEST_DELAY + 2
+    table = _correlate(envelope, template, weights, reach)
+    spacing = math.pi / 3 / (turn * cells)
+    steps = int(WIDEST_STRETCH / spacing)
+    match, delays = np.zeros(2 * steps + 3), np.zeros(2 * steps + 3)
+    sums = np.empty(2 * _WIDEST_DELAY + 1, np.complex128)
+    for step in range(-steps, steps + 1):
+        stretch = step * spacing
+        phasor, advance = 1 + 0j, cmath.exp(1j * turn * stretch * _SEGMENT)
+        sums[:] = 0
+        for segment in range(table.shape[0]):
+            lag = stretch * (origin + (segment + 0.5) * _SEGMENT) + reach - _WIDEST_DELAY
+            nearest = np.uint64(lag + 0.5)
+            for k in range(sums.size):
+                sums[k] += table[segment, nearest + np.uint64(k)] * phasor
+            phasor *= advance
+        for k in range(sums.size):
+            strength = sums[k].real ** 2 + sums[k].imag ** 2
+            if strength > match[steps + step + 1]:
+                match[steps + step + 1], delays[steps + step + 1] = strength, k - _WIDEST_DELAY
+
+    found = np.zeros((_MOST_CANDIDATES, 2))
+    count, best, ceiling = 0, 0.0, np.inf
+    while count < _MOST_CANDIDATES:
+        top = 0
+        for i in range(1, match.size - 1):
+            if match[i - 1] <= match[i] >= match[i + 1] and match[top] < match[i] < ceiling:
+                top = i
+        if match[top] <= 0.75 * best:
+            break
+        best, ceiling = max(best, match[top]), match[top]
+        found[count, 0], found[count, 1] = (top - steps - 1) * spacing, delays[top]
+        count += 1
+    return found[:count]

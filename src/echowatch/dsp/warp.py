@@ -1,0 +1,89 @@
+"""Resample an envelope onto the reference's time axis, and filter it along the trace."""
+
+import cmath
+import math
+
+import numpy as np
+
+from echowatch.dsp.arrays import Singles, add_scaled
+from echowatch.dsp.compile import kernel
+
+REACH = 4  # Cells that the interpolator reads on each side.
+
+
+@kernel
+def warp(envelope: Singles, geometry: tuple[float, float], stretch: float, delay: float) -> Singles:
+    """Read the envelope at (1 + stretch) x time + delay, with the delay in cells.
+
+    The stretch is about time zero, wherever the trace starts. Cells outside the trace are zero.
+    """
+    origin, turn = geometry
+    cells = envelope.size // 2
+    padded = np.zeros((2, cells + 2 * REACH), np.float32)
+    add_scaled(padded[0, REACH : REACH + cells], 1.0, envelope[:cells])
+    add_scaled(padded[1, REACH : REACH + cells], 1.0, envelope[cells:])
+    warped = np.zeros(2 * cells, np.float32)
+    begin = 0
+    while begin < cells:
+        # Within a run the shift has one whole part, so the loop needs no gathering.
+        shift = stretch * (origin + begin) + delay
+        whole = math.floor(shift)
+        room = whole + 1 - shift if stretch > 0 else shift - whole
+        end = min(cells, begin + 1 + int(room / max(abs(stretch), 1e-9)))
+        low, high = max(begin, -whole), min(end, cells - whole)
+        if low < high:
+            fraction = shift - whole + stretch * (low - begin)
+            for part in range(2):
+                target = warped[part * cells + low : part * cells + high]
+                _interpolate(padded[part, low + whole + 1 :], fraction, stretch, target)
+        begin = end
+    _rotate(warped, turn * stretch * origin, turn * stretch)
+    return warped
+
+
+@kernel
+def _interpolate(source: Singles, fraction: float, slope: float, target: Singles) -> None:
+    """Eight-point Lagrange interpolation between source[i + 3] and source[i + 4]."""
+    f = np.float32
+    for i in range(target.size):
+        x = f(fraction) + f(slope) * f(np.int32(i))
+        a, b, c, e, g, h, k = x + f(3), x + f(2), x + f(1), x - f(1), x - f(2), x - f(3), x - f(4)
+        ab, cx, eg, hk = a * b, c * x, e * g, h * k
+        left = cx * (a * source[i + 1] * f(7) - b * source[i])
+        left += ab * (c * source[i + 3] * f(35) - x * source[i + 2] * f(21))
+        right = hk * (e * source[i + 5] * f(21) - g * source[i + 4] * f(35))
+        right += eg * (h * source[i + 7] - k * source[i + 6] * f(7))
+        target[i] = (left * eg * hk + right * ab * cx) * f(1 / 5040)
+
+
+@kernel
+def _rotate(envelope: Singles, angle: float, slope: float) -> None:
+    cells = envelope.size // 2
+    phasor, step = cmath.exp(1j * angle), cmath.exp(1j * slope)
+    real, imag = envelope[:cells], envelope[cells:]
+    for i in range(cells):
+        value = complex(real[i], imag[i]) * phasor
+        real[i], imag[i] = value.real, value.imag
+        phasor *= step
+
+
+@kernel
+def smooth(values: Singles, taps: Singles) -> Singles:
+    """Correlate with an odd number of taps, taking zeros beyond the ends."""
+    half, size = taps.size // 2, values.size
+    result = np.zeros(size, np.float32)
+    for k in range(taps.size):
+        low, high = max(0, half - k), min(size, size + half - k)
+        if low < high:
+            add_scaled(result[low:high], taps[k], values[low + k - half : high + k - half])
+    return result
+
+
+@kernel
+def shape(envelope: Singles, taps: Singles) -> Singles:
+    """Filter both parts of an envelope."""
+    cells = envelope.size // 2
+    result = np.zeros(2 * cells, np.float32)
+    add_scaled(result[:cells], 1.0, smooth(envelope[:cells], taps))
+    add_scaled(result[cells:], 1.0, smooth(envelope[cells:], taps))
+    return result

@@ -1,0 +1,87 @@
+"""Bring the baselines onto one time axis, which every method needs before it calibrates."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from echowatch.dsp.arrays import Doubles, Singles, power
+from echowatch.dsp.envelope import Band
+from echowatch.dsp.registration import POSE_DIRECTIONS, Pose, fill_directions, register
+from echowatch.dsp.stretch_search import WIDEST_STRETCH
+from echowatch.dsp.warp import REACH
+from echowatch.monitor.reading import Reading
+
+# Steel's echoes come later by about this part per degree. It only sets the covariate's scale.
+STRETCH_PER_C = 1.3e-4
+UNSHAPED = np.ones(1, np.float32)
+# Above this misfit, a trace is mostly something other than the reference's echoes.
+_UNRELATED = 0.3
+
+
+@dataclass
+class Alignment:
+    """The usable baselines, registered. A trace with no steady echo has nothing to register."""
+
+    readings: list[Reading]
+    registered: Singles
+    poses: list[Pose]
+    reference: Singles
+    has_echoes: bool
+    last_cell: int
+
+    @property
+    def stretches(self) -> Doubles:
+        return np.array([pose.stretch for pose in self.poses])
+
+    @property
+    def temperatures_c(self) -> Doubles | None:
+        """The thermometer's values with gaps as NaN, or None if it missed most baselines."""
+        values = np.array([reading.temperature_c for reading in self.readings], np.float64)
+        return values if np.isfinite(values).mean() > 0.5 else None
+
+
+def last_cell(band: Band, stretch: float, delay: float = 0.0) -> int:
+    """One past the last cell that a reading with this pose fills, clear of the filters' edge."""
+    shift = stretch * (band.geometry[0] + band.cells) + delay
+    return band.cells - band.burst_cells - math.ceil(max(shift, 0.0))
+
+
+def live_cells(band: Band, end: int) -> Singles:
+    live = np.zeros(band.cells, np.float32)
+    live[REACH : max(end, REACH + 1)] = 1
+    return live
+
+
+def directions_of(template: Singles, band: Band, extra: int = 0) -> Singles:
+    directions = np.empty((POSE_DIRECTIONS + extra, template.size), np.float32)
+    fill_directions(template, band.geometry, directions)
+    return directions
+
+
+def align(band: Band, readings: list[Reading]) -> Alignment:
+    envelopes = np.array([reading.values for reading in readings])
+    sizes = np.sqrt(power(envelopes))
+    reference = envelopes[np.argmin(np.abs(sizes - np.median(sizes, axis=0)).sum(axis=1))]
+    directions = directions_of(reference, band)
+    weights = live_cells(band, last_cell(band, WIDEST_STRETCH / 2))
+    weights /= max(float(sizes.max()), 1e-15) ** 2
+    free = np.zeros(POSE_DIRECTIONS)
+
+    poses, registered = [Pose(0.0, 0.0, 1.0, 0.0)] * len(readings), envelopes.copy()
+    guess = poses[0]
+    # Neighbours in temperature start each other close enough to need no search.
+    for i in sorted(range(len(readings)), key=lambda i: readings[i].temperature_c or 0.0):
+        poses[i], _, registered[i] = register(
+            envelopes[i], UNSHAPED, band.geometry, directions, weights, free, guess, False
+        )
+        guess = Pose(poses[i].stretch, poses[i].delay, 1.0, min(poses[i].misfit, 0.01))
+
+    misfits = np.array([pose.misfit for pose in poses])
+    if not np.median(misfits) < _UNRELATED:
+        still = [Pose(0.0, 0.0, 1.0, 1.0)] * len(readings)
+        return Alignment(readings, envelopes, still, envelopes.mean(0), False, last_cell(band, 0))
+    kept = np.flatnonzero(misfits < 2 * _UNRELATED).tolist()
+    poses = [poses[i] for i in kept]
+    end = min(last_cell(band, pose.stretch, pose.delay) for pose in poses)
+    return Alignment([readings[i] for i in kept], registered[kept], poses, reference, True, end)

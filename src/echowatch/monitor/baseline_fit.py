@@ -1,0 +1,113 @@
+"""What the baselines say once temperature is fitted: outliers, noise, patterns and wander."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from echowatch.dsp.arrays import Doubles, Flags, Floats, Singles, power
+from echowatch.dsp.basis import TemperatureBasis
+from echowatch.dsp.regression import fit
+from echowatch.dsp.warp import smooth
+
+MOST_PATTERNS = 8
+_ODD_PEAK, _ODD_LEVEL = 16.0, 3.0
+_TAPS = np.hanning(19).astype(np.float32)
+
+
+def design_for(covariate_c: Doubles, width_c: float) -> Doubles:
+    return TemperatureBasis.covering(covariate_c, width_c, 1).design(covariate_c)
+
+
+def residuals(design: Doubles, values: Singles, prior: float) -> tuple[Singles, Doubles]:
+    """Return the residuals of a ridge fit, and the part of the noise that each row's retains."""
+    vectors, sizes, _ = np.linalg.svd(design, full_matrices=False)
+    hat = (vectors * np.sqrt(sizes**2 / (sizes**2 + 1 / prior))).astype(np.float32)
+    centred = values - values.mean(axis=0)
+    return centred - hat @ (hat.T @ centred), np.maximum(1 - (hat**2).sum(axis=1), 0.05)
+
+
+def robust_variance(rest: Singles, live: Singles) -> Singles:
+    """Each cell's variance per component, from its median power, which outliers do not move."""
+    middle = (np.sort(power(rest), axis=0)[len(rest) // 2] / (2 * np.log(2))).astype(np.float32)
+    pooled = smooth(middle * live, _TAPS) / np.maximum(smooth(live, _TAPS), 1e-6)
+    variance: Singles = np.maximum(pooled, 0.6 * middle) + np.float32(1e-30)
+    return variance
+
+
+def without_outliers(design: Doubles, values: Singles, prior: float, live: Singles) -> Flags:
+    """Keep the readings that agree with the fit, or with a reading next to them."""
+    kept = np.ones(len(values), bool)
+    while kept.sum() > 0.7 * len(values):
+        rest, retained = residuals(design[kept], values[kept], prior)
+        rest /= np.sqrt(retained, dtype=np.float32)[:, None]
+        weights = live / (2 * robust_variance(rest, live))
+        surprise, moved = power(rest) * weights, power(np.diff(rest, axis=0)) * weights / 2
+        surprise[1:] = np.minimum(surprise[1:], moved)
+        surprise[:-1] = np.minimum(surprise[:-1], moved)
+        oddness = np.maximum(
+            surprise.max(axis=1) / _ODD_PEAK, surprise.sum(axis=1) / live.sum() / _ODD_LEVEL
+        )
+        if oddness.max() < 1:
+            break
+        # A large outlier spoils the fit for its neighbours, so the worst go first.
+        kept[np.flatnonzero(kept)[oddness >= max(1.0, oddness.max() / 4)]] = False
+    return kept
+
+
+def autocorrelation(rest: Singles, lags: int) -> Doubles:
+    """The noise's correlation between cells, from whitened residuals."""
+    flat = rest.ravel()
+    products = np.array([flat[: flat.size - lag] @ flat[lag:] for lag in range(lags)], np.float64)
+    return np.asarray(products / max(products[0], 1e-30))
+
+
+def matched_taps(correlation: Doubles, pulse: Floats) -> Singles:
+    """The filter that best lifts an echo out of this noise, and leaves its peak unchanged."""
+    lags = np.abs(np.subtract.outer(np.arange(pulse.size), np.arange(pulse.size)))
+    # The added white noise stops the filter from relying on the exact shape of the echo.
+    taps = np.linalg.solve(correlation[lags] + 0.15 * np.eye(pulse.size), pulse)
+    return np.asarray(taps / (taps @ pulse), np.float32)
+
+
+def patterns(rest: Singles, looks: float) -> Doubles:
+    """Scores of the whitened residuals' principal components that stand clear of the noise."""
+    rows = rest.astype(np.float64)
+    if len(rows) <= rows.shape[1]:
+        energies, scores = np.linalg.eigh(rows @ rows.T)
+    else:
+        energies, shapes = np.linalg.eigh(rows.T @ rows)
+        scores = rows @ shapes[:, -MOST_PATTERNS:]
+    bulk = energies[::-1][: max(4, int(min(0.8 * len(rows), looks)))]
+    count = min(int(np.sum(bulk > 5 * np.median(bulk))), MOST_PATTERNS, len(rows) // 10)
+    chosen = scores[:, ::-1][:, :count]
+    return np.asarray(chosen / np.sqrt(np.mean(chosen**2, axis=0)))
+
+
+def _predict(
+    design: Doubles, values: Singles, prior: float, known: Flags
+) -> tuple[Singles, Doubles]:
+    """Fit the known rows. Return every row's residual, and its variance if it was not known."""
+    centred = values - values[known].mean(axis=0)
+    model = fit(design[known], centred[known], np.full(design.shape[1], prior))
+    rest = centred - design.astype(np.float32) @ model.coefficients
+    return rest, 1 + np.sum(design @ model.covariance * design, axis=1)
+
+
+def held_out_error(design: Doubles, whitened: Singles, prior: float) -> float:
+    """The typical error in predicting each fifth of the baselines from the others."""
+    fifths = np.arange(len(design)) * 5 // len(design)
+    errors = [_predict(design, whitened, prior, fifths != i)[0][fifths == i] for i in range(5)]
+    return float(np.median(np.sum(np.vstack(errors) ** 2, axis=1)))
+
+
+def worst_lasting_change(design: Doubles, whitened: Singles, prior: float, looks: float) -> float:
+    """The largest mean square change that two baselines in a row showed against earlier ones."""
+    order, used = np.arange(len(design)), np.count_nonzero(whitened.any(axis=0))
+    worst = 0.0
+    for begin, end in pairwise(np.unique(np.linspace(len(order) // 3, len(order), 7).astype(int))):
+        rest, variances = _predict(design, whitened, prior, order < begin)
+        shapes = np.linalg.qr(rest[:begin].T @ patterns(rest[:begin], looks))[0]
+        ahead = rest[begin:end] / np.sqrt(variances[begin:end, None])
+        ahead -= ahead @ shapes @ shapes.T
+        worst = np.sum(ahead[1:] * ahead[:-1], axis=1).max(initial=worst)
+    return float(worst / max(used, 1))

@@ -1,0 +1,214 @@
+"""The monitor of one channel: feed it a reading, get the outcome."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from echowatch.acquisition import Setup
+from echowatch.dsp.arrays import Singles, largest, power, to_complex
+from echowatch.errors import InputError
+from echowatch.monitor import published
+from echowatch.monitor.alignment import align
+from echowatch.monitor.detector import Detector
+from echowatch.monitor.indications import Tracker
+from echowatch.monitor.intake import Intake
+from echowatch.monitor.options import Method, Options
+from echowatch.monitor.outcome import (
+    Axis,
+    ChannelState,
+    Indication,
+    Outcome,
+    Portrait,
+    Trouble,
+    Verdict,
+)
+from echowatch.monitor.portrait import percent_per_amplitude, portray
+from echowatch.monitor.published import PublishedDetector
+from echowatch.monitor.reading import Evidence, Reading, Scored
+from echowatch.monitor.snapshot import Snapshot, flatten, rebuild
+from echowatch.monitor.threshold import HOUR_S, YEAR_S, Cadence, derive_threshold
+from echowatch.monitor.troubles import Watch, symptoms_of
+
+STATE_VERSION = 1
+
+
+@dataclass
+class Watching:
+    """What exists once the baseline is learnt."""
+
+    detector: Detector | PublishedDetector
+    tracker: Tracker
+
+
+@dataclass
+class State:
+    intake: Intake
+    version: int = STATE_VERSION
+    readings: int = 0
+    cadence: Cadence = field(default_factory=Cadence)
+    watch: Watch = field(default_factory=Watch)
+    watching: Watching | None = None
+
+
+class Monitor:
+    """Learns a channel's baseline from its first readings, then scores every later one.
+
+    The outcomes depend on the readings and their order alone.
+    """
+
+    def __init__(self, setup: Setup, options: Options | None = None) -> None:
+        self.options = options or Options()
+        self._state = State(Intake.start(setup, self.options.gate_s))
+
+    def feed(
+        self,
+        samples: ArrayLike,
+        time: float | None = None,
+        temperature_c: float | None = None,
+        setup: Setup | None = None,
+    ) -> Outcome:
+        """Take the next reading. `time` is in Unix seconds; without it, readings count as hourly."""
+        state = self._state
+        number, state.readings = state.readings, state.readings + 1
+        time = float(time) if time is not None and math.isfinite(time) else number * HOUR_S
+        state.cadence.note(time)
+
+        result: Reading | Scored | Verdict
+        result = state.intake.admit(samples, number, time, temperature_c, setup)
+        if isinstance(result, Reading):
+            watching = state.watching
+            result = self._watch(watching, result) if watching else self._learn(result)
+        self._note_troubles(result, number, time)
+        return self._outcome(result, number, time)
+
+    def _learn(self, reading: Reading) -> Verdict:
+        intake = self._state.intake
+        baselines = intake.collect(reading, self.options.baselines)
+        if baselines and intake.band:
+            band, method = intake.band, self.options.method
+            aligned = align(band, baselines)
+            detector = (
+                Detector.from_baselines(band, aligned)
+                if method == Method.DEFAULT
+                else PublishedDetector.from_baselines(band, aligned, method == Method.OBS)
+            )
+            self._state.watching = Watching(detector, Tracker.empty(band.cells, band.burst_cells))
+        return Verdict.BASELINE
+
+    def _watch(self, watching: Watching, reading: Reading) -> Scored | Verdict:
+        detector, tracker = watching.detector, watching.tracker
+        scored = detector.observe(reading, tracker.masked)
+        if isinstance(scored, Scored):
+            evidence, threshold = detector.evidence(), self._threshold(detector)
+            tracker.follow(scored, evidence, threshold)
+            tracker.discover(reading, evidence, threshold)
+        return scored
+
+    def _note_troubles(self, result: Scored | Verdict, number: int, time: float) -> None:
+        detector = self._state.watching and self._state.watching.detector
+        agrees = not isinstance(detector, Detector) or detector.thermometer_agrees
+        used = isinstance(result, Scored) or result is Verdict.BASELINE
+        self._state.watch.note(symptoms_of(result, agrees), used, number, time)
+
+    def _outcome(self, result: Scored | Verdict, number: int, time: float) -> Outcome:
+        status = (self.state, self.reason, self.threshold)
+        found = (self.indications, self.troubles)
+        if isinstance(result, Verdict):
+            return Outcome(number, time, result, *status, None, None, None, None, None, *found)
+        score = self.score
+        assert score is not None
+        arrays = (largest(score), to_complex(result.residual), score, result.stretch, result.gain)
+        return Outcome(number, time, Verdict.SCORED, *status, *arrays, *found)
+
+    def _threshold(self, detector: Detector | PublishedDetector) -> float:
+        if self.options.threshold is not None:
+            return self.options.threshold
+        if isinstance(detector, PublishedDetector):
+            return published.THRESHOLD
+        budget, interval_s = self.options.false_alarms_per_year, self._state.cadence.interval_s
+        return derive_threshold(budget, interval_s, detector.looks)
+
+    @property
+    def readings(self) -> int:
+        return self._state.readings
+
+    @property
+    def state(self) -> ChannelState:
+        if self.reason:
+            return ChannelState.NOT_MONITORED
+        return ChannelState.MONITORING if self._state.watching else ChannelState.LEARNING
+
+    @property
+    def reason(self) -> str | None:
+        """Why the channel is not monitored."""
+        return self._state.intake.problem or self._state.watch.blinded_by
+
+    @property
+    def threshold(self) -> float | None:
+        watching = self._state.watching
+        return self._threshold(watching.detector) if watching else None
+
+    @property
+    def troubles(self) -> tuple[Trouble, ...]:
+        return self._state.watch.troubles
+
+    @property
+    def axis(self) -> Axis | None:
+        return self._state.intake.axis if self._state.watching else None
+
+    @property
+    def indications(self) -> tuple[Indication, ...]:
+        watching = self._state.watching
+        if not watching or not watching.tracker.tracks:
+            return ()
+        axis, echo = self._state.intake.axis, self.options.reference_echo
+        per_year = YEAR_S / self._state.cadence.interval_s
+        found = [track.describe(axis, per_year) for track in watching.tracker.tracks]
+        if echo is None:
+            return tuple(found)
+        baseline = np.sqrt(power(watching.detector.baseline()))
+        scales = [percent_per_amplitude(echo, axis, baseline, one.distance_m) for one in found]
+        return tuple(
+            replace(one, cross_section_percent=scale and scale * one.amplitude)
+            for one, scale in zip(found, scales, strict=True)
+        )
+
+    @property
+    def score(self) -> Singles | None:
+        """The latest score at each cell."""
+        evidence = self._evidence()
+        return evidence.score if evidence else None
+
+    def change(self) -> NDArray[np.complex64] | None:
+        """The step that best explains each cell's score, as a complex envelope."""
+        evidence = self._evidence()
+        return to_complex(evidence.steps()) if evidence else None
+
+    def portrait(self) -> Portrait | None:
+        watching = self._state.watching
+        if not watching:
+            return None
+        axis, detector = self._state.intake.axis, watching.detector
+        return portray(axis, detector, self._threshold(detector), watching.tracker.allowance)
+
+    def _evidence(self) -> Evidence | None:
+        watching = self._state.watching
+        return watching.detector.evidence() if watching else None
+
+    def snapshot(self) -> Snapshot:
+        """Named arrays and plain fields, from which `restore` continues exactly."""
+        return flatten(self._state)
+
+    @classmethod
+    def restore(cls, setup: Setup, options: Options, snapshot: Snapshot) -> "Monitor":
+        """The threshold, the budget and the reference echo may differ from the snapshot's."""
+        monitor = cls(setup, options)
+        if (version := snapshot.get("/version")) != STATE_VERSION:
+            raise InputError(f"the snapshot has format {version!r}, not {STATE_VERSION}")
+        try:
+            monitor._state = rebuild(State, snapshot)
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"the snapshot is damaged: {error!r}") from error
+        return monitor

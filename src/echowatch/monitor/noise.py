@@ -1,0 +1,126 @@
+"""How noisy each cell is, how noisy the channel is today, and whether a reading is odd."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from echowatch.dsp.arrays import Singles, largest
+from echowatch.dsp.compile import kernel
+from echowatch.dsp.warp import smooth
+
+_MEMORY = 2000  # Readings over which each cell's variance is averaged.
+_LEVEL_MEMORY = 48
+# A cell adds at most this many variances to its estimate, so a defect barely inflates it.
+_CAP = 6.0
+_SMOOTHING = (np.hanning(25)[1:-1] / 12).astype(np.float32)
+
+
+class Surprise(NamedTuple):
+    """A residual's power over what was expected. For plain noise, each level is about 1."""
+
+    level: float
+    fresh_level: float  # Of the part that the previous reading did not show too.
+    fresh_peak: float
+    persistence: float  # The part shared with the previous reading.
+
+
+@dataclass
+class Noise:
+    """Variances are per component, at the baselines' gain, and in the registered reading."""
+
+    measured: Singles
+    kept: Singles  # The part of each cell's noise that registration leaves in the residual.
+    floor: float
+    readings: float
+    level: float
+    variance: Singles
+    weights: Singles
+
+    @classmethod
+    def start(
+        cls, measured: Singles, kept: Singles, live: Singles, floor: float, readings: float
+    ) -> "Noise":
+        noise = cls(measured, kept, floor, readings, 1.0, measured, measured)
+        noise.refresh(live)
+        return noise
+
+    def learn(self, residual: Singles, variance: float, quiet: Singles) -> None:
+        self.readings += 1
+        rate = 1 / min(self.readings, _MEMORY)
+        _average(self.measured, residual, self.weights, quiet, 0.5 / variance, rate)
+
+    def follow(self, level: float) -> None:
+        self.level *= 1 + (min(level, 4.0) - 1) / _LEVEL_MEMORY
+
+    def refresh(self, live: Singles) -> None:
+        # Neighbours steady each other, except where one is clearly noisier, as at a large echo.
+        doubt = 1 - min(0.9, 2.5 / math.sqrt(min(self.readings, 2 * _MEMORY)))
+        self.variance, self.weights = _profile(
+            self.measured, self.kept, live, _SMOOTHING, doubt, self.floor
+        )
+
+
+@kernel
+def _profile(
+    measured: Singles, kept: Singles, live: Singles, taps: Singles, doubt: float, floor: float
+) -> tuple[Singles, Singles]:
+    variance, weights = smooth(measured * live, taps), smooth(kept * live, taps)
+    for i in range(live.size):
+        pooled = variance[i] / max(weights[i], np.float32(1e-6))
+        variance[i] = max(pooled, np.float32(doubt) * measured[i] / kept[i], np.float32(floor))
+        weights[i] = live[i] / (variance[i] * kept[i])
+    return variance, weights
+
+
+@kernel
+def _average(
+    measured: Singles,
+    residual: Singles,
+    weights: Singles,
+    quiet: Singles,
+    scale: float,
+    rate: float,
+) -> None:
+    imag = residual[measured.size :]
+    for i in range(measured.size):
+        power = (residual[i] * residual[i] + imag[i] * imag[i]) * np.float32(scale)
+        cap = np.float32(_CAP) / (weights[i] + np.float32(1e-37))
+        power = power if power < cap else cap
+        measured[i] += np.float32(rate) * quiet[i] * (power - measured[i])
+
+
+@kernel
+def measure(
+    residual: Singles,
+    previous: Singles,
+    weights: Singles,
+    quiet: Singles,
+    variance: float,
+    previous_variance: float,
+) -> tuple[float, float, float, float]:
+    """The fields of a Surprise. Levels count the quiet cells; the peak counts all."""
+    f = np.float32
+    cells = weights.size
+    imag, previous_imag = residual[cells:], previous[cells:]
+    alone, paired = f(0.5 / variance), f(2 * (variance + previous_variance))
+    fresh = np.empty(cells, np.float32)
+    level, moved, shared, count = f(0), f(0), f(0), f(1e-6)
+    for i in range(cells):
+        x, y, a, b = residual[i], imag[i], previous[i], previous_imag[i]
+        power = (x * x + y * y) * weights[i] * alone
+        # A defect's echo varies a little from one reading to the next, as any echo does.
+        slack = paired + f(0.004) * (a * a + b * b) * weights[i]
+        change = ((x - a) * (x - a) + (y - b) * (y - b)) * weights[i] / slack
+        fresh[i] = power if power < change else change
+        level += power * quiet[i]
+        moved += change * quiet[i]
+        shared += (x * a + y * b) * weights[i] * alone * quiet[i]
+        count += quiet[i]
+    return (
+        float(level / count),
+        float(min(level, moved) / count),
+        largest(fresh),
+        float(shared / count),
+    )

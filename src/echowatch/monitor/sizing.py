@@ -1,0 +1,113 @@
+"""Follow one indication's size and growth.
+
+The channel's baseline slowly takes a defect in, so a size read from it would shrink. This keeps its
+own filter for one cell, in which the baseline, the echo and the echo's rate of change are separate.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from echowatch.dsp.arrays import Doubles, dot
+from echowatch.dsp.compile import kernel
+from echowatch.dsp.regression import Regression, combine
+from echowatch.monitor.reading import Evidence, Scored
+
+_SIZE, _RATE, _BASELINE = 0, 1, 2
+# Deviations per reading: of the size and of the rate, as parts of the size plus one sigma.
+_SIZE_WALK, _RATE_WALK = 2e-3, 1e-5
+_JUMP = 9.0
+
+
+@dataclass
+class Sizer:
+    """All in units of the cell's noise deviation, `sigma`."""
+
+    cell: int
+    sigma: float
+    filter: Regression
+    seen: Doubles  # The channel's coefficients at this cell, before the coming reading.
+
+    @classmethod
+    def start(cls, evidence: Evidence, cell: int, row: int) -> "Sizer":
+        bank, sigma = evidence.bank, float(np.sqrt(evidence.variance[cell]))
+        step = bank.sums[row, cell :: evidence.score.size] / bank.evidence[row] / sigma
+        seen = _column(evidence, cell) / sigma
+        # Take back what the baseline has absorbed of the step, with the doubt about its size.
+        share = np.concatenate([[1.0, 0.0], -bank.absorbed[row]])
+        state = np.vstack([np.zeros((_BASELINE, 2)), seen]) + np.outer(share, step)
+        covariance = np.outer(share, share) * evidence.discounts[row] / bank.evidence[row]
+        if evidence.model is not None:
+            covariance[_BASELINE:, _BASELINE:] += evidence.model.covariance
+        # The step is a mean since the onset, which understates an echo that has been growing.
+        age = bank.updates - bank.started[row]
+        trend = np.array([0.5, 1 / max(age, 20)])
+        covariance[:_BASELINE, :_BASELINE] += np.outer(trend, trend) * (step @ step) / 8
+        return cls(cell, sigma, Regression(state, covariance), seen)
+
+    def update(self, scored: Scored, evidence: Evidence) -> None:
+        added = scored.covariates.size - len(self.seen)
+        if added:
+            assert evidence.model is not None
+            self.filter.extend(np.full(added, evidence.model.covariance.diagonal()[-added:].max()))
+            self.seen = np.pad(self.seen, ((0, added), (0, 0)))
+        residual = scored.residual[self.cell :: evidence.score.size] / np.float64(self.sigma)
+        state = (self.filter.coefficients, self.filter.covariance)
+        covariates, innovation = _advance(
+            *state, self.seen, scored.covariates, residual, scored.noise
+        )
+        self.filter.learn(covariates, innovation, scored.noise)
+        self.seen = _column(evidence, self.cell) / self.sigma
+
+    @property
+    def echo(self) -> complex:
+        return complex(*self.filter.coefficients[_SIZE].tolist())
+
+    @property
+    def error(self) -> float:
+        return float(self.filter.covariance[_SIZE, _SIZE]) ** 0.5
+
+    @property
+    def growth_per_reading(self) -> float:
+        rate, echo = complex(*self.filter.coefficients[_RATE].tolist()), self.echo
+        return (rate * echo.conjugate()).real / max(abs(echo), 1e-12)
+
+
+def _column(evidence: Evidence, cell: int) -> Doubles:
+    if evidence.model is None:
+        return np.zeros((0, 2))
+    return evidence.model.coefficients[:, cell :: evidence.score.size].astype(np.float64)
+
+
+@kernel
+def _advance(
+    state: Doubles,
+    covariance: Doubles,
+    seen: Doubles,
+    channel_covariates: Doubles,
+    residual: Doubles,
+    noise: float,
+) -> tuple[Doubles, Doubles]:
+    """Step the filter on by a reading, and return that reading's covariates and innovation."""
+    covariates = np.zeros(state.shape[0])
+    covariates[_SIZE] = 1.0
+    for i in range(channel_covariates.size):
+        covariates[_BASELINE + i] = channel_covariates[i]
+    for i in range(covariates.size):
+        covariance[_SIZE, i] += covariance[_RATE, i]
+    for i in range(covariates.size):
+        covariance[i, _SIZE] += covariance[i, _RATE]
+    scale = (1 + np.hypot(state[_SIZE, 0], state[_SIZE, 1])) ** 2
+    covariance[_SIZE, _SIZE] += _SIZE_WALK**2 * scale
+    covariance[_RATE, _RATE] += _RATE_WALK**2 * scale
+
+    innovation = combine(channel_covariates, seen)
+    for part in range(2):
+        state[_SIZE, part] += state[_RATE, part]
+    predicted = combine(covariates, state)
+    for part in range(2):
+        innovation[part] += residual[part] - predicted[part]
+    surprise = dot(innovation, innovation) / 2
+    if surprise > _JUMP * (noise + dot(combine(covariates, covariance), covariates)):
+        covariance[_SIZE, _SIZE] += surprise
+    return covariates, innovation

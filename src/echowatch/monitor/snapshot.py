@@ -1,0 +1,65 @@
+"""Turn nested dataclasses into named arrays and plain fields, and back, with no pickling."""
+
+import dataclasses
+from enum import Enum
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
+
+import numpy as np
+from numpy.typing import NDArray
+
+Snapshot = dict[str, NDArray[Any] | int | float | str | bool | None]
+T = TypeVar("T")
+
+
+def flatten(state: object) -> Snapshot:
+    snapshot: Snapshot = {}
+    _store(snapshot, "", state)
+    return snapshot
+
+
+def rebuild(kind: type[T], snapshot: Snapshot) -> T:
+    """The inverse of `flatten`. Raises KeyError, TypeError or ValueError for anything else."""
+    return cast(T, _load(snapshot, "", kind))
+
+
+def _store(snapshot: Snapshot, path: str, value: Any) -> None:
+    if dataclasses.is_dataclass(value):
+        snapshot[path] = type(value).__name__
+        for field in dataclasses.fields(value):
+            _store(snapshot, f"{path}/{field.name}", getattr(value, field.name))
+    elif isinstance(value, list):
+        snapshot[path] = len(value)
+        for index, item in enumerate(value):
+            _store(snapshot, f"{path}/{index}", item)
+    elif isinstance(value, np.ndarray):
+        snapshot[path] = value.copy()
+    elif isinstance(value, np.generic):
+        snapshot[path] = value.item()
+    else:
+        snapshot[path] = value.value if isinstance(value, Enum) else value
+
+
+def _load(snapshot: Snapshot, path: str, hint: Any) -> Any:
+    value: Any = snapshot[path]
+    choices = get_args(hint) if isinstance(hint, UnionType) else (hint,)
+    if value is None and NoneType in choices:
+        return None
+    if isinstance(value, np.ndarray):
+        return np.array(value)
+    for choice in choices:
+        if get_origin(choice) is list:
+            return [_load(snapshot, f"{path}/{i}", get_args(choice)[0]) for i in range(value)]
+        if not dataclasses.is_dataclass(choice):
+            return choice(value)
+        if isinstance(choice, type) and choice.__name__ == value:
+            hints = _field_hints(choice)
+            return choice(**{name: _load(snapshot, f"{path}/{name}", h) for name, h in hints})
+    raise ValueError(f"{path} holds {value!r}")
+
+
+@cache
+def _field_hints(kind: type) -> list[tuple[str, Any]]:
+    hints = get_type_hints(kind)
+    return [(field.name, hints[field.name]) for field in dataclasses.fields(kind)]

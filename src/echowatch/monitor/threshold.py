@@ -1,0 +1,34 @@
+"""From a false-alarm budget to a threshold."""
+
+import math
+from dataclasses import dataclass
+
+HOUR_S = 3600.0
+YEAR_S = 365.25 * 24 * HOUR_S
+# Chance crossings of a threshold h come at this many times exp(-h) per independent cell and
+# reading. Onsets and the peaks between cells add looks; benchmarks/qualification.py checks it.
+_CROSSINGS = 12.0
+_LONGEST_INTERVAL_S = 14 * 24 * HOUR_S
+
+
+def derive_threshold(false_alarms_per_year: float, interval_s: float, looks: float) -> float:
+    """`looks` is the number of independent cells in a reading."""
+    per_year = _CROSSINGS * looks * YEAR_S / interval_s
+    return math.ceil(10 * math.log(max(per_year / false_alarms_per_year, 1e4))) / 10
+
+
+@dataclass
+class Cadence:
+    """The mean time between readings, which a wrong clock does not move."""
+
+    interval_s: float = HOUR_S
+    intervals: int = 0
+    last_time: float = math.nan
+
+    def note(self, time: float) -> None:
+        elapsed_s, self.last_time = time - self.last_time, time
+        if 0 < elapsed_s <= _LONGEST_INTERVAL_S:
+            self.intervals += 1
+            # One outage should not lower the threshold, but a daily gap between bursts should.
+            elapsed_s = min(max(elapsed_s, 1.0), max(24 * HOUR_S, 4 * self.interval_s))
+            self.interval_s += (elapsed_s - self.interval_s) / min(self.intervals, 1000)
