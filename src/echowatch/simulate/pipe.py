@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from echowatch.acquisition import Setup
 from echowatch.errors import InputError
 from echowatch.simulate.conditions import Onset
 from echowatch.simulate.spectra import Band, Channel, Floats, Response, turn
@@ -41,6 +42,9 @@ class Echo:
     slowing_per_c: float = SLOWING_PER_C
     dispersion_s2: float = 0.0  # The group delay's slope against angular frequency.
 
+    def times(self, factor: complex) -> "Echo":
+        return replace(self, amplitude=self.amplitude * factor)
+
 
 @dataclass(frozen=True)
 class Pipe:
@@ -65,6 +69,8 @@ class Pipe:
         return self.samples / self.sample_rate_hz
 
     def channels(self, rng: Generator) -> list[Channel]:
+        if any(place < 0 for place in (*self.welds_m, *(d.distance_m for d in self.defects))):
+            raise InputError("a Pipe looks forward only; negative distances need a Ring")
         band = self.band(self.frequency_hz)
         echoes = [Echo(RING_DOWN, 0.0), *self.strays(rng)]
         echoes += [self.echo(weld_m, self.weld_percent / 100) for weld_m in self.welds_m]
@@ -72,12 +78,11 @@ class Pipe:
         for defect in self.defects:
             own = self.echo(defect.distance_m, self.reflection(defect) * random_phase(rng))
             changes.append((defect, self.response(band, [own, *self.shadow(defect, echoes)])))
-        setup = band.setup(self.wave_speed_m_s)
-        return [Channel("forward", band, setup, self.noise, self.response(band, echoes), changes)]
+        return [Channel("forward", band, self.noise, self.response(band, echoes), changes)]
 
     def band(self, frequency_hz: float) -> Band:
-        span_s = 1.04 * self.duration_s
-        return Band(self.sample_rate_hz, self.samples, frequency_hz, self.cycles, span_s)
+        setup = Setup(self.sample_rate_hz, frequency_hz, self.cycles, self.wave_speed_m_s)
+        return Band(setup, self.samples, span_s=1.04 * self.duration_s)
 
     def reach(self, distance_m: float) -> float:
         """What comes back from a perfect reflector, after attenuation and the welds between."""
@@ -108,11 +113,7 @@ class Pipe:
         if not defect.shadows:
             return []
         lost, from_s = self.reflection(defect), self.echo(defect.distance_m, 1).arrival_s
-        return [
-            Echo(-lost * e.amplitude, e.arrival_s, e.slowing_per_c, e.dispersion_s2)
-            for e in echoes
-            if e.arrival_s > from_s
-        ]
+        return [echo.times(-lost) for echo in echoes if echo.arrival_s > from_s]
 
     def response(self, band: Band, echoes: Sequence[Echo]) -> Response:
         heard = [echo for echo in echoes if echo.arrival_s < self.duration_s + band.burst_s / 2]

@@ -50,7 +50,7 @@ class Simulation:
     @property
     def setups(self) -> dict[str, Setup]:
         channels = self.structure.channels(np.random.default_rng(self.seed))
-        return {channel.name: channel.setup for channel in channels}
+        return {channel.name: channel.band.setup for channel in channels}
 
     def acquisitions(self, count: int | None = None) -> Iterator[Acquisition]:
         """The first `count` acquisitions, or all for ever."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from echowatch.acquisition import Samples, Setup
+from echowatch.errors import InputError
 from echowatch.simulate.conditions import Onset
 
 Floats = NDArray[np.float64]
@@ -31,12 +32,17 @@ def turn(phase_rad: NDArray[np.floating]) -> Spectra:
 class Band:
     """The frequency bins that a transducer passes, and its Hann toneburst in them."""
 
-    def __init__(
-        self, sample_rate_hz: float, samples: int, frequency_hz: float, cycles: float, span_s: float
-    ) -> None:
+    def __init__(self, setup: Setup, samples: int, span_s: float) -> None:
         """Whatever arrives later than `span_s` wraps round into the trace."""
-        self.sample_rate_hz, self.samples = sample_rate_hz, samples
-        self.frequency_hz, self.cycles = frequency_hz, cycles
+        sample_rate_hz, frequency_hz, cycles = (
+            setup.sample_rate_hz,
+            setup.frequency_hz,
+            setup.cycles,
+        )
+        if not (frequency_hz and cycles and sample_rate_hz >= 3.5 * frequency_hz):
+            raise InputError("a simulated burst needs cycles, and 3.5 samples or more in each")
+        self.setup, self.samples = setup, samples
+        self.sample_rate_hz, self.frequency_hz = sample_rate_hz, frequency_hz
         self.burst_s = cycles / frequency_hz
         self.length = fft.next_fast_len(int((span_s + 2 * self.burst_s) * sample_rate_hz), True)
         step_hz = sample_rate_hz / self.length
@@ -47,10 +53,8 @@ class Band:
         lobes = self.detuning * cycles
         burst = np.sinc(lobes) + (np.sinc(lobes - 1) + np.sinc(lobes + 1)) / 2
         burst *= np.exp(-((self.detuning / 0.6) ** 8))
-        self.burst: Floats = burst * self.length / (2 * burst.sum())  # Its envelope peaks at 1.
-
-    def setup(self, wave_speed_m_s: float | None) -> Setup:
-        return Setup(self.sample_rate_hz, self.frequency_hz, self.cycles, wave_speed_m_s)
+        burst *= self.length / (2 * burst.sum())  # Its envelope peaks at 1.
+        self.burst = burst * np.exp(1j * self.omega * setup.start_s)
 
     def noise_shape(self) -> NDArray[np.float32]:
         """Scales unit normals to noise of deviation 1 behind a fourth-order Butterworth filter.
@@ -104,7 +108,6 @@ class Channel:
 
     name: str
     band: Band
-    setup: Setup
     noise: float
     healthy: Response
     changes: list[tuple[Onset, Response]] = field(default_factory=list)
