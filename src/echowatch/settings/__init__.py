@@ -3,7 +3,7 @@
 from echowatch.settings.broker import Broker
 from echowatch.settings.sensors import ChannelKind, Profile, SensorSettings
 from echowatch.settings.service import Http, Retention, Role, Settings, User
-from echowatch.settings.sources import load_settings
+from echowatch.settings.sources import load_settings, settings_from
 
 __all__ = [
     "Broker",
@@ -16,4 +16,5 @@ __all__ = [
     "Settings",
     "User",
     "load_settings",
+    "settings_from",
 ]

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 LONGEST_NAME = 128
 
@@ -27,9 +27,17 @@ def check_topic_level(name: str) -> str:
     return check_name(name)
 
 
+def _refuse_truth_values(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("expected a number")
+    return value
+
+
 Name = Annotated[str, AfterValidator(check_name)]
 TopicLevel = Annotated[str, AfterValidator(check_topic_level)]
-Positive = Annotated[float, Field(gt=0)]
+Number = Annotated[float, BeforeValidator(_refuse_truth_values)]
+Positive = Annotated[Number, Field(gt=0)]
+Count = Annotated[int, BeforeValidator(_refuse_truth_values), Field(gt=0)]
 
 
 def problems(error: ValidationError) -> list[str]:

@@ -15,7 +15,7 @@ from echowatch.monitor.options import (
     Options,
     ReferenceEcho,
 )
-from echowatch.settings.fields import Name, Positive, Section
+from echowatch.settings.fields import Name, Number, Positive, Section
 
 
 class ChannelKind(StrEnum):
@@ -65,16 +65,16 @@ class ChannelSettings(Section):
 
     method: Method | None = None
     baselines: Annotated[int, Field(ge=FEWEST_BASELINES, le=MOST_BASELINES)] | None = None
-    false_alarms_per_year: Annotated[float, Field(gt=0, le=1000)] | None = None
+    false_alarms_per_year: Annotated[Number, Field(gt=0, le=1000)] | None = None
     threshold: Positive | None = None
-    gate_s: float | None = None
+    gate_s: Number | None = None
     reference_echo: ReferenceEcho | None = None
 
     sample_rate_hz: Positive | None = None
     frequency_hz: Positive | None = None
     cycles: Positive | None = None
     wave_speed_m_s: Positive | None = None
-    start_s: float | None = None
+    start_s: Number | None = None
 
     def over(self, beneath: Profile) -> Profile:
         given = {name: value for name, value in self if value is not None}

@@ -9,14 +9,13 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
-    PositiveInt,
     SecretStr,
     field_validator,
     model_validator,
 )
 
 from echowatch.settings.broker import Broker
-from echowatch.settings.fields import Name, Positive, Section, TopicLevel, check_topic_level
+from echowatch.settings.fields import Count, Name, Positive, Section, TopicLevel, check_topic_level
 from echowatch.settings.sensors import ChannelSettings, Profile, SensorSettings
 
 
@@ -106,7 +105,7 @@ class Silence(Section):
 
 class Retention(Section):
     after_days: Positive | None = None  # Unset, nothing is ever deleted.
-    keep_every: PositiveInt = 24
+    keep_every: Count = 24
 
 
 class Settings(Section):
@@ -114,12 +113,21 @@ class Settings(Section):
     database: SecretStr = SecretStr("sqlite:///echowatch.db")
     http: Http = Http()
     sites: Names = ()  # Empty for all.
-    max_channels: PositiveInt = 10_000
+    max_channels: Count = 10_000
     detector: ChannelSettings = ChannelSettings()
     sensors: dict[SensorKey, SensorSettings] = Field(default_factory=dict)
     notify: Notify = Notify()
     silence: Silence = Silence()
     retention: Retention = Retention()
+
+    @field_validator("database")
+    @classmethod
+    def _check_database(cls, url: SecretStr) -> SecretStr:
+        # SQLAlchemy is slow to import, and a gateway never names a database.
+        from echowatch.settings.database import parse_database_url
+
+        parse_database_url(url.get_secret_value())
+        return url
 
     def sensor(self, site: str, sensor: str) -> SensorSettings:
         return self.sensors.get(f"{site}/{sensor}", _NOTHING_SET)

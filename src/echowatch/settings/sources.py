@@ -22,6 +22,10 @@ def load_settings(config: Path | None = None, **options: Any) -> Settings:
     layers = [_read_file(Path(path))] if path else []
     layers += _read_environment()
     layers.append({name: value for name, value in options.items() if value is not None})
+    return settings_from(*layers)
+
+
+def settings_from(*layers: dict[str, Any]) -> Settings:
     merged: dict[str, Any] = {}
     for layer in layers:
         merged = _merge(merged, _expand(layer))

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sqlalchemy import URL, Engine, create_engine, event, func, inspect, make_url, select
-from sqlalchemy.exc import ArgumentError, DataError, DBAPIError
+from sqlalchemy import URL, Engine, create_engine, event, func, inspect, select
+from sqlalchemy.exc import DataError, DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from echowatch.errors import InputError
+from echowatch.settings.database import parse_database_url
 
 _MIGRATION_LOCK = 0x6563686F
 _POSTGRESQL_DEFAULTS = {
@@ -25,7 +26,7 @@ _POSTGRESQL_DEFAULTS = {
 
 def open_database(url: str) -> Engine:
     """An engine for a `postgresql://` or `sqlite:///` URL. It connects when first used."""
-    parsed = _parse(url)
+    parsed = parse_database_url(url)
     if parsed.get_backend_name() == "sqlite":
         # The write lock is taken at a transaction's first write, where SQLite can wait for it.
         arguments = {"isolation_level": "IMMEDIATE", "timeout": 30}
@@ -92,22 +93,6 @@ def cause(error: BaseException) -> str:
     """The driver's own first line, without the statement or its values."""
     text = str(getattr(error, "orig", None) or error).strip()
     return text.partition("\n")[0] or type(error).__name__
-
-
-def _parse(url: str) -> URL:
-    expected = "database: expected postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE"
-    try:
-        parsed = make_url(url)
-    except (ArgumentError, ValueError):
-        raise InputError(expected) from None
-    backend = parsed.get_backend_name()
-    if backend not in ("postgresql", "postgres", "sqlite"):
-        raise InputError(expected)
-    if backend == "sqlite" and parsed.database in (None, "", ":memory:"):
-        raise InputError("database: SQLite needs a file, as in sqlite:///echowatch.db")
-    if "@" in (parsed.host or ""):
-        raise InputError("database: write an @ in the password as %40")
-    return parsed
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
