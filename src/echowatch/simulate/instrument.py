@@ -26,7 +26,7 @@ class Instrument:
     ) -> None:
         self._channel, self._band, self._conditions = channel, channel.band, conditions
         self._faults = [f for f in faults if f.channels is None or channel.name in f.channels]
-        self._rng, gain_rng, phase_rng, self._slow_rng = rng.spawn(4)
+        self._rng, gain_rng, phase_rng, self._slow_rng, self._burst_rng = rng.spawn(5)
         self._gain = _drift(conditions.gain_drift, gain_rng)
         self._phase = _drift(math.radians(conditions.phase_drift_deg), phase_rng)
         self._noise_shape = channel.noise * self._band.noise_shape()
@@ -81,7 +81,7 @@ class Instrument:
 
     def _interference(self) -> Floats:
         """A burst in or near the band, of 3 to 300 sigmas and half to ten tonebursts long."""
-        band, uniform = self._band, self._rng.uniform
+        band, uniform = self._band, self._burst_rng.uniform
         times_s = (np.arange(band.samples) - uniform(0, band.samples)) / band.sample_rate_hz
         envelope = np.exp(-((4 * times_s / (band.burst_s * 0.5 * 20 ** uniform())) ** 2))
         carrier = np.cos(math.tau * (band.frequency_hz * uniform(0.8, 1.2) * times_s + uniform()))
