@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
-from sqlalchemy import Connection, Row, func, select, type_coerce
+from sqlalchemy import ColumnElement, Connection, Row, Select, func, select, type_coerce
 
 from echowatch.monitor.layout import Layout
 from echowatch.store.columns import Json
-from echowatch.store.tables import baselines, channels, daemons, gaps, rejections, sensors
+from echowatch.store.tables import baselines, channels, gaps, rejections, sensors
 
 EXCERPT_BYTES = 400
+
+Rows = Sequence[Row[*tuple[Any, ...]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +45,7 @@ class ChannelStatus:
 def list_channels(connection: Connection, **equal: object) -> list[ChannelStatus]:
     """By name. Each keyword is a field of ChannelStatus and the value it must have."""
     profile = type_coerce(baselines.c.profile, Json)
-    named = {
+    named: dict[str, ColumnElement[Any]] = {
         "site": sensors.c.site,
         "sensor": sensors.c.name,
         "channel": channels.c.name,
@@ -51,10 +53,10 @@ def list_channels(connection: Connection, **equal: object) -> list[ChannelStatus
         "baselines_needed": profile["options", "baselines"].as_integer(),
     }
     columns = {
-        field.name: named.get(field.name, channels.c.get(field.name))
+        field.name: named[field.name] if field.name in named else channels.c[field.name]
         for field in fields(ChannelStatus)
     }
-    query = (
+    query: Select[*tuple[Any, ...]] = (
         select(*columns.values())
         .join_from(channels, sensors)
         .outerjoin(baselines, baselines.c.id == channels.c.baseline_id)
@@ -73,11 +75,7 @@ def missing_acquisitions(connection: Connection, sensor_id: int) -> int:
     return int(connection.scalar(total) or 0)
 
 
-def list_daemons(connection: Connection) -> Sequence[Row[Any]]:
-    return connection.execute(select(daemons).order_by(daemons.c.client_id)).all()
-
-
-def list_rejections(connection: Connection, limit: int, offset: int = 0) -> Sequence[Row[Any]]:
+def list_rejections(connection: Connection, limit: int, offset: int = 0) -> Rows:
     """Newest first, each with an `excerpt` of its payload."""
     query = select(
         *rejections.c["id", "received_at", "topic", "reason", "size_bytes"],
@@ -85,8 +83,3 @@ def list_rejections(connection: Connection, limit: int, offset: int = 0) -> Sequ
     )
     newest_first = query.order_by(rejections.c.id.desc())
     return connection.execute(newest_first.limit(limit).offset(offset)).all()
-
-
-def count_rejections(connection: Connection, since: float, most: int) -> int:
-    recent = select(rejections.c.id).where(rejections.c.received_at >= since).limit(most)
-    return connection.execute(select(func.count()).select_from(recent.subquery())).scalar_one()

@@ -3,11 +3,12 @@
 from collections.abc import Awaitable, Callable
 
 from fastapi import Depends, FastAPI, HTTPException, Request, Response
+from fastapi.staticfiles import StaticFiles
 from prometheus_client import CollectorRegistry
 from sqlalchemy import Engine
 
 from echowatch.settings.service import Http
-from echowatch.web import api, probes
+from echowatch.web import api, pages, probes, sign_in
 from echowatch.web.failures import EXPECTED, respond
 from echowatch.web.guard import SAFETY_HEADERS, identify, screen
 from echowatch.web.sessions import Sessions
@@ -26,7 +27,11 @@ def create_app(
     app.state.sessions = Sessions(http)
     app.middleware("http")(_guard)
     app.include_router(probes.router)
+    app.include_router(sign_in.router)
     app.include_router(api.router, dependencies=[Depends(identify)])
+    app.include_router(pages.router, dependencies=[Depends(identify)])
+    app.mount("/static/plots", StaticFiles(packages=[("echowatch.study.report", "static")]))
+    app.mount("/static", StaticFiles(packages=[("echowatch.web", "static")]))
     return app
 
 

@@ -10,6 +10,8 @@ from starlette.exceptions import HTTPException
 from echowatch.errors import InputError
 from echowatch.store.alarms_model import UnknownAlarm, WrongState
 from echowatch.study.report.words import sentence
+from echowatch.web.guard import wants_page
+from echowatch.web.rendering import render
 
 EXPECTED = (HTTPException, RequestValidationError, InputError, OperationalError, PoolTimeout)
 
@@ -17,6 +19,11 @@ EXPECTED = (HTTPException, RequestValidationError, InputError, OperationalError,
 async def respond(request: Request, error: Exception) -> Response:
     status, detail = _explain(error)
     headers = error.headers if isinstance(error, HTTPException) else None
+    # Under a refused host name, a page's styles would be refused too.
+    if wants_page(request) and status != 421:
+        page = render(request, "failure.html", status, detail=detail)
+        page.headers.update(headers or {})
+        return page
     return JSONResponse({"detail": detail}, status, headers)
 
 
@@ -28,7 +35,7 @@ def _explain(error: Exception) -> tuple[int, str]:
             first = error.errors()[0]
             if first["loc"][0] == "path":
                 return 404, "There is nothing at this address."
-            return 422, f"{ascii('.'.join(map(str, first['loc'])))}: {first['msg']}."
+            return 422, f"{'.'.join(map(str, first['loc']))!a}: {first['msg']}."
         case UnknownAlarm():
             return 404, sentence(str(error))
         case WrongState():

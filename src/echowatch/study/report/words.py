@@ -4,13 +4,24 @@ import math
 from datetime import UTC, datetime
 from typing import Literal
 
-from echowatch.monitor.outcome import AlarmKind
-from echowatch.store.alarms_model import Alarm
-from echowatch.store.alarms_text import kind_name, where
+from echowatch.monitor.outcome import AlarmKind, Verdict
 
 NOTHING = "\N{EN DASH}"
 # Readings without times are counted in hours from 1970, and a gateway's clock may say anything.
 _PLAUSIBLE_TIMES_S = (datetime(1990, 1, 1, tzinfo=UTC).timestamp(), 2.0**32)
+VERDICTS: dict[str, str] = {
+    Verdict.BASELINE: "used for the baseline",
+    Verdict.SCORED: "scored",
+    Verdict.HELD: "odd, and held back for now",
+    Verdict.REPEAT: "a repeat of an earlier one",
+    Verdict.OUT_OF_RANGE: "outside the known temperatures",
+    Verdict.NOT_FINITE: "held values that are not numbers",
+    Verdict.CLIPPED: "clipped, so not scored",
+    Verdict.FLAT: "flat, so not scored",
+    Verdict.NO_ECHO: "had no echo, so not scored",
+    Verdict.WRONG_LENGTH: "not the baseline's length",
+    Verdict.WRONG_SETUP: "not the baseline's set-up",
+}
 
 
 def figure(value: float | None, digits: int = 3) -> str:
@@ -62,8 +73,3 @@ def clock(time: datetime | float) -> str:
 
 def clock_position(hour: float | None) -> str:
     return "" if hour is None else f"{round(hour) % 12 or 12} o'clock"
-
-
-def alarm_title(alarm: Alarm) -> str:
-    place = where(alarm)
-    return f"{kind_name(alarm)} at {place}" if place else kind_name(alarm)

@@ -1,0 +1,113 @@
+"""Plots through time. Each is left out when there is nothing to draw in it."""
+
+import numpy as np
+
+from echowatch.monitor.finding import Finding
+from echowatch.study.report.plot import Mark, Plot, Scale, Series
+from echowatch.study.report.record import ChannelRecord, ModePoint
+from echowatch.study.report.scales import AMPLITUDE_UNIT, floats, scored, timeline
+from echowatch.study.report.words import fixed, tone
+
+TEMPERATURE = Scale("Temperature", "\N{DEGREE SIGN}C")
+
+
+def trend_plots(record: ChannelRecord) -> list[Plot]:
+    plots = (_peak_score(record), *mode_plots(record), _temperature(record), _coverage(record))
+    return [plot for plot in plots if plot]
+
+
+def _peak_score(record: ChannelRecord) -> Plot | None:
+    points = [point for point in record.history if point.peak_score is not None]
+    if len(points) < 2:
+        return None
+    when, xs = timeline(points)
+    scale, series = scored("Peak", [p.peak_score for p in points], [p.threshold for p in points])
+    return Plot("Peak score", "The highest score anywhere in a reading.", when, scale, xs, series)
+
+
+def _temperature(record: ChannelRecord) -> Plot | None:
+    points = [point for point in record.history if point.temperature_c is not None]
+    if len(points) < 2:
+        return None
+    when, xs = timeline(points)
+    series = [Series("Temperature", [point.temperature_c or 0.0 for point in points])]
+    note = "As sent with each reading."
+    return Plot("Temperature", note, when, TEMPERATURE, xs, series, shape="half")
+
+
+def _coverage(record: ChannelRecord) -> Plot | None:
+    if record.portrait is None or not record.portrait.coverage_readings.any():
+        return None
+    bins_c, counts = record.portrait.coverage_c, record.portrait.coverage_readings
+    now_c = record.history[-1].temperature_c if record.history else None
+    marks = [] if now_c is None else [Mark(f"latest, {fixed(now_c, 1, TEMPERATURE.unit)}", now_c)]
+    shown_c = [*bins_c[counts > 0].tolist(), *(mark.x for mark in marks)]
+    return Plot(
+        "Temperature coverage",
+        "The channel is less sensitive at temperatures it has seldom seen.",
+        Scale(TEMPERATURE.label, TEMPERATURE.unit, low=min(shown_c) - 5, high=max(shown_c) + 5),
+        Scale("Readings", "count", low=0),
+        bins_c,
+        [Series("Readings", counts, "bars")],
+        marks,
+        shape="half",
+    )
+
+
+def mode_plots(record: ChannelRecord) -> list[Plot]:
+    plots = []
+    for mode in sorted({point.mode for point in record.modes}):
+        plots += _mode(mode, [point for point in record.modes if point.mode == mode])
+    return plots
+
+
+def _mode(mode: int, points: list[ModePoint]) -> list[Plot]:
+    when, xs = timeline(points)
+    unit, hertz = ("kHz", 1e3) if points[-1].frequency_hz >= 1e4 else ("Hz", 1)
+    measured, expected = floats([(p.frequency_hz, p.expected_hz) for p in points]).T / hertz
+    series = [Series("Expected", expected, "faint"), Series("Measured", measured)]
+    note = "Beside what the temperature predicts. Lost stiffness lowers it."
+    frequency = Scale("Frequency", unit)
+    plots = [Plot(f"Mode {mode} frequency", note, when, frequency, xs, series, shape="half")]
+    if any(point.score is not None for point in points):
+        scale, series = scored("Score", [p.score for p in points], [p.threshold for p in points])
+        note = "The evidence that the frequency has left its expected value."
+        plots.append(Plot(f"Mode {mode} score", note, when, scale, xs, series, shape="half"))
+    return plots
+
+
+def growth_plots(record: ChannelRecord, finding: Finding) -> list[Plot]:
+    """The score and the size of the echo at the finding's own place."""
+    if record.portrait is None or finding.arrival_s is None:
+        return []
+    axis, arrival_s = record.portrait.axis, finding.arrival_s
+    plots = []
+    near = np.abs(axis.times_s - arrival_s) <= max(axis.burst_s / 2, axis.step_s)
+    if len(rows := record.scores) > 1 and near.any():
+        when, xs = timeline(rows)
+        peaks = [row.score[near].max() for row in rows]
+        scale, series = scored("Score", peaks, [row.threshold for row in rows])
+        note = "How the evidence built up."
+        marks = _milestones(finding, when)
+        plots.append(
+            Plot("Score at this place", note, when, scale, xs, series, marks, shape="half")
+        )
+    nearest_last = sorted(record.sizes, key=lambda size: -abs(size.arrival_s - arrival_s))
+    by_reading = {
+        s.reading: s for s in nearest_last if abs(s.arrival_s - arrival_s) <= axis.burst_s
+    }
+    if len(sizes := sorted(by_reading.values())) > 1:
+        when, xs = timeline(sizes)
+        amplitude, low, high = floats([(s.amplitude, s.low, s.high) for s in sizes]).T
+        series = [Series("95% interval", high, "band", floor=low), Series("Size", amplitude)]
+        scale = Scale("Amplitude", AMPLITUDE_UNIT, low=0)
+        note = "The estimated size of the new echo, since it was found."
+        plots.append(Plot("Growth", note, when, scale, xs, series, shape="half"))
+    return plots
+
+
+def _milestones(finding: Finding, when: Scale) -> list[Mark]:
+    began, raised = finding.onset_time, finding.time
+    if when.kind != "time":
+        began, raised = finding.onset_reading, finding.reading
+    return [Mark("onset", began), Mark("alarm", raised, tone(finding.kind))]
