@@ -52,7 +52,7 @@ class AppriseReceiver:
         # With no timeout of its own, apprise stays out of the thread pool that it shares between
         # services. Each socket still has a timeout.
         self._apprise = apprise.Apprise(
-            asset=apprise.AppriseAsset(async_mode=False, service_timeout=0)
+            asset=apprise.AppriseAsset(app_id="echowatch", async_mode=False, service_timeout=0)
         )
         if not self._apprise.add([url]):
             raise InputError(f"notify.receivers.{name} is not a URL that apprise can send to")
@@ -63,17 +63,25 @@ class AppriseReceiver:
         await asyncio.get_running_loop().run_in_executor(self._thread, self.deliver, message)
 
     def deliver(self, message: Message) -> None:
-        text = message.body.removesuffix(message.url).translate(_DEFUSED)
+        body_format, body = self._body(message)
         result = self._apprise.notify(
             title=message.title.translate(_DEFUSED),
-            body=text + message.url,
-            body_format="text",
+            body=body,
+            body_format=body_format,
             notify_type=_severity(message),
         )
         if not result:
             log = " ".join(entry.message for entry in result.logs())
             status = re.search(r"error=(\d{3})\b", log)
             raise Undelivered(f"HTTP status {status[1]}" if status else "no answer, or a refusal")
+
+    def _body(self, message: Message) -> tuple[str, str]:
+        text = message.body.removesuffix(message.url).translate(_DEFUSED)
+        if self._apprise[0].resolve_format("text") != "markdown":
+            return "text", text + message.url
+        # Teams takes only Markdown, and left to apprise the link would be escaped with the rest.
+        paragraphs = re.sub(r"([\\`*_~#])", r"\\\1", text).replace("\n", "\n\n")
+        return "markdown", f"{paragraphs}[{message.url}]({message.url})"
 
 
 def _severity(message: Message) -> str:

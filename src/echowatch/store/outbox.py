@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
 
-from sqlalchemy import Connection, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
 from echowatch.monitor.outcome import AlarmKind
 from echowatch.store.alarms import at_sites
@@ -23,9 +23,14 @@ MAX_NOTICES_PER_MESSAGE = 1000
 @dataclass(frozen=True, slots=True)
 class Notice:
     id: int
-    due_at: datetime
+    due: bool
     entry: AuditEntry
     alarm: Alarm  # As it is now, which may be later than the entry.
+
+
+def _due(now: datetime) -> ColumnElement[bool]:
+    """A notice that was never held is due even if the clock has been set back since."""
+    return (outbox.c.due_at <= now) | (outbox.c.due_at == outbox.c.created_at)
 
 
 def address_notices(connection: Connection, people: Collection[str], sites: Sequence[str]) -> None:
@@ -51,12 +56,12 @@ def next_message(
     thing about the same site, and one that is due takes along those that are being held.
     """
     unsent = (
-        select(outbox.c.id, outbox.c.due_at, alarm_audit, alarms)
+        select(outbox.c.id, _due(now), alarm_audit, alarms)
         .select_from(outbox.join(alarm_audit).join(alarms))
         .where(outbox.c.sent_at.is_(None), outbox.c.receiver == receiver, at_sites(outbox, sites))
         .order_by(alarms.c.kind != AlarmKind.DAMAGE, outbox.c.audit_id)
     )
-    first = connection.execute(unsent.where(outbox.c.due_at <= now).limit(1)).first()
+    first = connection.execute(unsent.where(_due(now)).limit(1)).first()
     if first is None:
         return []
     alarm = to_alarm(first)
@@ -65,7 +70,7 @@ def next_message(
     notices = [Notice(row[0], row[1], to_entry(row), to_alarm(row)) for row in rows]
     # Only neighbours merge, so a fault that comes and goes is told in its true order.
     runs = [list(run) for _, run in groupby(notices, lambda notice: notice.entry.action)]
-    return next((run for run in runs if any(n.due_at <= now for n in run)), runs[0])
+    return next((run for run in runs if any(notice.due for notice in run)), runs[0])
 
 
 def record_attempt(
@@ -83,7 +88,7 @@ def waiting(
     """By receiver: how many notices are due and unsent, and since when."""
     query = (
         select(outbox.c.receiver, func.count(), func.min(outbox.c.due_at))
-        .where(outbox.c.sent_at.is_(None), outbox.c.due_at <= now, at_sites(outbox, sites))
+        .where(outbox.c.sent_at.is_(None), _due(now), at_sites(outbox, sites))
         .group_by(outbox.c.receiver)
     )
     return {name: (count, since) for name, count, since in connection.execute(query)}
