@@ -8,6 +8,7 @@ from hypothesis import settings
 
 ROOT = Path(__file__).parent.parent
 
+pytest.register_assert_rewrite("tests.fixtures")
 pytest_plugins = [
     f"tests.fixtures.{path.stem}" for path in sorted((ROOT / "tests/fixtures").glob("[a-z]*.py"))
 ]
