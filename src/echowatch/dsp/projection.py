@@ -11,12 +11,12 @@ _STANDS_OUT = 16.0
 
 @kernel
 def solve(matrix: Doubles, vector: Doubles) -> Doubles:
-    """Solve a small positive definite system from its upper triangle, destroying both inputs."""
+    """Solve a small, nearly positive definite system, destroying both inputs."""
     size = vector.size
     for i in range(size):
         for j in range(i + 1, size):
-            factor = matrix[i, j] / matrix[i, i]
-            for k in range(j, size):
+            factor = matrix[j, i] / matrix[i, i]
+            for k in range(i + 1, size):
                 matrix[j, k] -= factor * matrix[i, k]
             vector[j] -= factor * vector[i]
     for i in range(size - 1, -1, -1):
@@ -48,15 +48,15 @@ def weigh(envelope: Singles, weights: Singles, result: Singles) -> None:
 
 @kernel
 def _least_squares(
-    residual: Singles, directions: Singles, weights: Singles, stiffness: Doubles
+    residual: Singles, directions: Singles, probes: Singles, weights: Singles, stiffness: Doubles
 ) -> tuple[Doubles, Singles]:
     count = stiffness.size
     matrix, vector = np.empty((count, count)), np.empty(count)
     weighted = np.empty(residual.size, np.float32)
     for i in range(count):
-        weigh(directions[i], weights, weighted)
+        weigh(probes[i] if i < len(probes) else directions[i], weights, weighted)
         vector[i] = dot(weighted, residual)
-        for j in range(i, count):
+        for j in range(count):
             matrix[i, j] = dot(weighted, directions[j])
         # Directions can coincide, as stretch and phase do for a lone echo.
         matrix[i, i] = matrix[i, i] * (1 + 2e-6) + stiffness[i] + 1e-30
@@ -82,15 +82,21 @@ def _typical(powers: Singles) -> float:
 
 @kernel
 def project_out(
-    residual: Singles, directions: Singles, weights: Singles, stiffness: Doubles, robust: bool
+    residual: Singles,
+    directions: Singles,
+    probes: Singles,
+    weights: Singles,
+    stiffness: Doubles,
+    robust: bool,
 ) -> tuple[Doubles, Singles]:
     """Fit the first `stiffness.size` directions; return their amounts and what is left.
 
+    What is left is orthogonal to `probes`, which stand in for the first directions.
     Weights are per cell, and `stiffness` is each amount's prior precision. A robust fit sheds the
     cells that stand out, a little at a time, so that the largest go first and their leakage with
     them.
     """
-    amounts, rest = _least_squares(residual, directions, weights, stiffness)
+    amounts, rest = _least_squares(residual, directions, probes, weights, stiffness)
     cut = np.inf
     for _ in range(12 if robust else 0):
         powers = weighted_power(rest, weights)
@@ -102,5 +108,5 @@ def project_out(
         for i in range(kept.size):
             ratio = powers[i] * np.float32(3 / cut)
             kept[i] = weights[i] / (np.float32(1) + ratio * ratio)
-        amounts, rest = _least_squares(residual, directions, kept, stiffness)
+        amounts, rest = _least_squares(residual, directions, probes, kept, stiffness)
     return amounts, rest

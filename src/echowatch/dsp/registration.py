@@ -50,19 +50,19 @@ def fill_directions(template: Singles, geometry: tuple[float, float], directions
 
 @kernel
 def _match(
-    warped: Singles, directions: Singles, weights: Singles
+    warped: Singles, template: Singles, probes: Singles, weights: Singles
 ) -> tuple[complex, float, Singles]:
     """Return the complex gain, the misfit, and the reading divided by that gain."""
     cells = weights.size
     weighted = np.empty(2 * cells, np.float32)
-    weigh(directions[GAIN], weights, weighted)
-    template_energy = dot(weighted, directions[GAIN])
+    weigh(template, weights, weighted)
+    expected = complex(dot(weighted, probes[GAIN]), dot(weighted, probes[PHASE]))
+    template_energy = dot(weighted, template)
     weigh(warped, weights, weighted)
-    overlap = complex(dot(weighted, directions[GAIN]), dot(weighted, directions[PHASE]))
-    if not abs(overlap) > 0:
+    overlap = complex(dot(weighted, probes[GAIN]), dot(weighted, probes[PHASE]))
+    if not abs(overlap * expected) > 0:
         return 0j, 1.0, warped
-    misfit = 1 - abs(overlap) ** 2 / (template_energy * dot(weighted, warped))
-    inverse = template_energy / overlap
+    energy, inverse = dot(weighted, warped), expected / overlap
     a, b = np.float32(inverse.real), np.float32(inverse.imag)
     real, imag = warped[:cells], warped[cells:]
     for i in range(cells):
@@ -70,7 +70,9 @@ def _match(
     result_imag = weighted[cells:]
     for i in range(cells):
         result_imag[i] = real[i] * b + imag[i] * a
-    return 1 / inverse, misfit, weighted
+    weigh(weighted, weights, warped)
+    shared = max(dot(warped, template), 0.0) / abs(inverse)
+    return 1 / inverse, 1 - shared**2 / (template_energy * energy), weighted
 
 
 @kernel
@@ -79,6 +81,7 @@ def _refine(
     taps: Singles,
     geometry: tuple[float, float],
     directions: Singles,
+    probes: Singles,
     weights: Singles,
     stiffness: Doubles,
     stretch: float,
@@ -89,9 +92,9 @@ def _refine(
     turn_per_stretch = geometry[1] * weights.size
     for attempt in range(8):
         warped = shape(warp(envelope, geometry, stretch, delay), taps)
-        gain, misfit, residual = _match(warped, directions, weights)
+        gain, misfit, residual = _match(warped, directions[GAIN], probes, weights)
         add_scaled(residual, -1.0, directions[GAIN])
-        amounts, rest = project_out(residual, directions, weights, stiffness, robust)
+        amounts, rest = project_out(residual, directions, probes, weights, stiffness, robust)
         turn, slip = amounts[STRETCH] * turn_per_stretch, amounts[DELAY]
         damping = 1 / max(1.0, abs(turn) / 3, abs(slip))
         stretch -= amounts[STRETCH] * damping
@@ -113,6 +116,7 @@ def register(
     taps: Singles,
     geometry: tuple[float, float],
     directions: Singles,
+    probes: Singles,
     weights: Singles,
     stiffness: Doubles,
     guess: Pose,
@@ -120,9 +124,12 @@ def register(
 ) -> tuple[Pose, Doubles, Singles]:
     """Return the pose, the amount of each direction, and the reading on the template's axis.
 
+    `probes` are the directions of a fixed reference. A template that learns from registered
+    readings would otherwise feed its own errors of gain and stretch back into itself.
+
     The fit starts from the guess, and searches afresh if it ends clearly worse than the guess did.
     """
-    problem = (envelope, taps, geometry, directions, weights, stiffness)
+    problem = (envelope, taps, geometry, directions, probes, weights, stiffness)
     best = _refine(*problem, guess.stretch, guess.delay, robust)
     if not best[3] < 1.3 * guess.misfit + 0.01:
         for stretch, delay in search(envelope, directions[GAIN], weights, geometry).tolist():
@@ -143,7 +150,7 @@ def register_stretch(
     stretch = start
     for _ in range(6):
         residual = warp(envelope, geometry, stretch, 0.0) - directions[GAIN]
-        amounts, rest = project_out(residual, directions, weights, np.zeros(1), False)
+        amounts, rest = project_out(residual, directions, directions, weights, np.zeros(1), False)
         stretch -= amounts[STRETCH]
         if abs(amounts[STRETCH]) * geometry[1] * weights.size < 2 * _SMALL_TURN_RAD:
             break

@@ -73,7 +73,15 @@ def align(band: Band, readings: list[Reading]) -> Alignment:
     # Neighbours in temperature start each other close enough to need no search.
     for i in sorted(range(len(readings)), key=lambda i: readings[i].temperature_c or 0.0):
         poses[i], _, registered[i] = register(
-            envelopes[i], UNSHAPED, band.geometry, directions, weights, free, guess, False
+            envelopes[i],
+            UNSHAPED,
+            band.geometry,
+            directions,
+            directions,
+            weights,
+            free,
+            guess,
+            False,
         )
         guess = Pose(poses[i].stretch, poses[i].delay, 1.0, min(poses[i].misfit, 0.01))
 

@@ -85,7 +85,7 @@ def calibrate(band: Band, aligned: Alignment) -> Calibration:
     pose = aligned.poses[last]
     energy = float(np.median([reading.values @ reading.values for reading in aligned.readings]))
     compensator = Compensator(
-        reference, taps, aligned.has_echoes, by_stretch, spread, energy,
+        band, reference, taps, aligned.has_echoes, by_stretch, spread, energy,
         pose.stretch, pose.delay, 0.0, float(covariates_c[last]),
     )  # fmt: skip
     learnt = StepFilter.from_baselines(kept_c, values, width_c, prior, patterns)
@@ -116,7 +116,9 @@ def _choose_covariate(
     if aligned.has_echoes:
         directions = directions_of(aligned.reference, band)
         stiffness = np.zeros(POSE_DIRECTIONS - 1)
-        _, own = project_out(directions[STRETCH].copy(), directions[1:], live, stiffness, False)
+        _, own = project_out(
+            directions[STRETCH].copy(), directions[1:], directions[1:], live, stiffness, False
+        )
         error_c = 2 * sigma / np.sqrt(power(own) @ live + 1e-30) / STRETCH_PER_C
         low_c, high_c = np.sort(measured_c)[[measured_c.size // 10, -1 - measured_c.size // 10]]
         follows = high_c - low_c < 3 or np.ptp(wave_c) > 0.25 * (high_c - low_c)

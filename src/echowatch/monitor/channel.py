@@ -186,6 +186,14 @@ class Monitor:
         evidence = self._evidence()
         return to_complex(evidence.steps()) if evidence else None
 
+    def step(self, onset_time: float) -> tuple[NDArray[np.complex64], Singles] | None:
+        """Every cell's step from the onset nearest a time, and its standard error per component."""
+        evidence = self._evidence()
+        if not evidence or not evidence.bank.count:
+            return None
+        step, error = evidence.step_from(onset_time)
+        return to_complex(step), error
+
     def portrait(self) -> Portrait | None:
         watching = self._state.watching
         if not watching:

@@ -1,6 +1,7 @@
 """Register a reading against what the baseline predicts for it, and subtract that prediction."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from echowatch.dsp.registration import GAIN, POSE_DIRECTIONS, Pose, fill_directi
 from echowatch.dsp.regression import combine
 from echowatch.dsp.step_filter import StepFilter
 from echowatch.dsp.warp import shape, warp
-from echowatch.monitor.alignment import STRETCH_PER_C
+from echowatch.monitor.alignment import STRETCH_PER_C, directions_of
 from echowatch.monitor.outcome import Verdict
 from echowatch.monitor.reading import Reading, Scored
 
@@ -24,8 +25,9 @@ _LOST = 0.75  # With more misfit than this, a pose means nothing.
 
 @dataclass
 class Compensator:
-    """The stretch is a better thermometer than any probe, so it is the covariate where it can be."""
+    """The stretch is a finer thermometer than any probe, so it is the covariate where it can be."""
 
+    band: Band
     reference: Singles
     taps: Singles
     has_echoes: bool
@@ -37,72 +39,88 @@ class Compensator:
     misfit: float
     covariate_c: float
 
+    @cached_property
+    def _probes(self) -> Singles:
+        return directions_of(self.reference, self.band)
+
     def compensate(
-        self, band: Band, learnt: StepFilter, reading: Reading, weights: Singles, warming_c: float
+        self, learnt: StepFilter, reading: Reading, weights: Singles, warming_c: float
     ) -> tuple[Scored, Pose, float] | Verdict:
         """Return the reading compensated, its pose and its covariate. This learns nothing.
 
         `warming_c` is the change of covariate that the thermometer suggests since the last reading.
         """
         covariate_c = self.covariate_c + warming_c
-        stretch = STRETCH_PER_C * covariate_c if self.by_stretch else self.stretch
-        pose = Pose(stretch, self.delay, 1.0, self.misfit)
-        patterns = learnt.basis.leading - 1
-        directions = np.empty((_WARMING + 1 + patterns, self.reference.size), np.float32)
-        stiffness = np.zeros(len(directions))
-        stiffness[_WARMING] = self.spread / _THERMOMETER_ERROR_C**2
-        stiffness[_WARMING + 1 :] = self.spread / _PATTERN_RANGE**2
-
-        for _ in range(3):
-            covariates = self._predict(band, learnt, covariate_c, directions)
-            if covariates is None:
-                return Verdict.OUT_OF_RANGE
-            if not self.has_echoes:
-                registered = shape(reading.values, self.taps)
-                break
-            pose, amounts, registered = register(
-                reading.values, self.taps, band.geometry, directions, weights, stiffness, pose, True
-            )
-            if not pose.misfit < _LOST:
-                if dot(reading.values, reading.values) < 0.3 * self.energy:
-                    return Verdict.NO_ECHO
-                pose = Pose(self.stretch, self.delay, 1.0, self.misfit)
-                registered = shape(warp(reading.values, band.geometry, *pose[:2]), self.taps)
-                break
-            guessed_c = covariate_c
-            covariate_c = (
-                pose.stretch / STRETCH_PER_C if self.by_stretch else covariate_c + amounts[_WARMING]
-            )
-            if abs(covariate_c - guessed_c) < 1.5 or not self.by_stretch:
-                break
-
         if self.has_echoes:
-            covariates = self._predict(band, learnt, covariate_c, directions)
-            if covariates is None:
-                return Verdict.OUT_OF_RANGE
-            stiffness[_WARMING] = self.spread / _STRETCH_ERROR_C**2
+            fitted = self._register(learnt, reading.values, weights, covariate_c)
+            if isinstance(fitted, Verdict):
+                return fitted
+            registered, pose, covariate_c = fitted
         else:
+            registered, pose = shape(reading.values, self.taps), Pose(0.0, 0.0, 1.0, 0.0)
+        # Unregistered, nothing has yet corrected the thermometer's error.
+        error_c = _STRETCH_ERROR_C if self.has_echoes else _THERMOMETER_ERROR_C
+        prediction = self._predict(learnt, covariate_c, error_c)
+        if prediction is None:
+            return Verdict.OUT_OF_RANGE
+        covariates, directions, stiffness = prediction
+        if not self.has_echoes:
             stiffness[:_WARMING] = 1e30
-        assert covariates is not None
-        residual = _subtract(registered, directions, weights, stiffness, covariates)
-        scored = Scored(covariates, residual, 1.0, pose.stretch, pose.gain)
-        return scored, pose, covariate_c
+        residual = _subtract(registered, directions, self._probes, weights, stiffness, covariates)
+        return Scored(covariates, residual, 1.0, pose.stretch, pose.gain), pose, covariate_c
 
     def accept(self, pose: Pose, covariate_c: float) -> None:
         self.stretch, self.delay, self.misfit = pose.stretch, pose.delay, min(pose.misfit, 0.3)
         self.covariate_c = covariate_c
 
+    def _register(
+        self, learnt: StepFilter, envelope: Singles, weights: Singles, covariate_c: float
+    ) -> tuple[Singles, Pose, float] | Verdict:
+        """The template depends on the covariate, which the fit refines, so a jump takes rounds."""
+        geometry = self.band.geometry
+        stretch = STRETCH_PER_C * covariate_c if self.by_stretch else self.stretch
+        pose = Pose(stretch, self.delay, 1.0, self.misfit)
+        for _ in range(3):
+            prediction = self._predict(learnt, covariate_c, _THERMOMETER_ERROR_C)
+            if prediction is None:
+                return Verdict.OUT_OF_RANGE
+            problem = (prediction[1], self._probes, weights, prediction[2])
+            pose, amounts, registered = register(
+                envelope, self.taps, geometry, *problem, pose, True
+            )
+            if not pose.misfit < _LOST:
+                if dot(envelope, envelope) < 0.3 * self.energy:
+                    return Verdict.NO_ECHO
+                # Interference, or a great change: either way, keep the last pose and judge later.
+                pose = Pose(self.stretch, self.delay, 1.0, self.misfit)
+                registered = shape(warp(envelope, geometry, self.stretch, self.delay), self.taps)
+                return registered, pose, self.covariate_c if self.by_stretch else covariate_c
+            if not self.by_stretch:
+                return registered, pose, covariate_c + float(amounts[_WARMING])
+            guessed_c, covariate_c = covariate_c, pose.stretch / STRETCH_PER_C
+            if abs(covariate_c - guessed_c) < 1.5:
+                break
+        return registered, pose, covariate_c
+
     def _predict(
-        self, band: Band, learnt: StepFilter, covariate_c: float, directions: Singles
-    ) -> Doubles | None:
+        self, learnt: StepFilter, covariate_c: float, error_c: float
+    ) -> tuple[Doubles, Singles, Doubles] | None:
+        """The covariates, the directions in which a healthy reading may differ, and their priors."""
         covariates, slopes, covered = learnt.basis.at(covariate_c)
         if not covered:
             if not learnt.cover(covariate_c):
                 return None
             covariates, slopes, _ = learnt.basis.at(covariate_c)
-        coefficients = learnt.model.coefficients
-        _fill(self.reference, coefficients, covariates, slopes, band.geometry, directions)
-        return covariates
+        model, rows = learnt.model, _WARMING + learnt.basis.leading
+        directions, stiffness = np.empty((rows, self.reference.size), np.float32), np.zeros(rows)
+        _fill(
+            self.reference, model.coefficients, covariates, slopes, self.band.geometry, directions
+        )
+        variance = self.spread * (1 + model.uncertainty(covariates))
+        stiffness[_WARMING] = variance / error_c**2
+        if rows > _WARMING + 1:
+            stiffness[_WARMING + 1 :] = variance / _PATTERN_RANGE**2
+        return covariates, directions, stiffness
 
 
 @kernel
@@ -127,13 +145,14 @@ def _fill(
 def _subtract(
     registered: Singles,
     directions: Singles,
+    probes: Singles,
     weights: Singles,
     stiffness: Doubles,
     covariates: Doubles,
 ) -> Singles:
     """Return the innovation, and write the patterns' amounts into the covariates."""
     add_scaled(registered, -1.0, directions[GAIN])
-    amounts, residual = project_out(registered, directions, weights, stiffness, True)
+    amounts, residual = project_out(registered, directions, probes, weights, stiffness, True)
     for row in range(_WARMING + 1, amounts.size):
         covariates[row - _WARMING] = amounts[row]
     return residual

@@ -21,6 +21,7 @@ from echowatch.monitor.wander import Wander
 
 _HOLD = 2  # Odd readings in a row that are taken for interference.
 _ODD_LEVEL = 3.0
+_CAUTION = 0.5
 _REFRESH = 16  # Readings between updates of the noise profile.
 
 
@@ -128,7 +129,7 @@ class Detector:
         elif now_c is not None and self.previous_c is not None and self.thermometer_agrees:
             warming_c = (now_c - self.previous_c) / max(self.thermometer.slope, 0.2)
             warming_c = warming_c if 1 < abs(warming_c) < 100 else 0.0
-        fitted = self.compensator.compensate(self.band, self.learnt, reading, weights, warming_c)
+        fitted = self.compensator.compensate(self.learnt, reading, weights, warming_c)
         if not isinstance(fitted, Verdict):
             # Dividing by the gain rescaled the noise.
             fitted[0].noise = self.noise.level / max(fitted[1].gain, 1e-3) ** 2
@@ -162,23 +163,23 @@ class Detector:
         surprise: Surprise,
         quiet: Singles,
     ) -> Scored:
-        usual = scored.noise
+        uncertainty = self.learnt.model.uncertainty(scored.covariates)
         # A noisy reading counts for less; what it shares with the previous one is not noise.
         excess = max(surprise.fresh_level, 2 * surprise.fresh_peak / self._odd_peak - 1)
         if excess > 1 + 3.5 / math.sqrt(self.looks):
-            scored.noise += (excess - 1) * (
-                usual + self.learnt.model.uncertainty(scored.covariates)
-            )
+            scored.noise += (excess - 1) * (scored.noise + uncertainty)
+        # At a new temperature, interference cannot be told from news: no one reading settles it.
+        trusted = scored.noise + _CAUTION * uncertainty**2 / (uncertainty + scored.noise)
         self.learnt.model.covariance[0, 0] += self.wander.drift
         variance = self.learnt.update(
-            scored.covariates, scored.residual, scored.noise, reading.number, reading.time
+            scored.covariates, scored.residual, trusted, reading.number, reading.time
         )
         if variance < 1.3 * scored.noise:
             self.wander.follow(surprise.persistence)
             self.noise.follow(surprise.level if surprise.level < 2 else surprise.fresh_level)
             if surprise.level < 2:
                 self.noise.learn(scored.residual, variance, quiet)
-        self.previous = scored.residual * np.float32(scored.noise / variance)
+        self.previous = scored.residual * np.float32(trusted / variance)
         self.previous_noise, self.previous_c = scored.noise, reading.temperature_c
 
         self.compensator.accept(pose, covariate_c)

@@ -60,7 +60,9 @@ class Stretcher:
             return envelope
         directions, weights = directions_of(self.reference, band), live_cells(band, self.last_cell)
         guess, free = Pose(self.stretch, 0.0, 1.0, 0.0), np.zeros(POSE_DIRECTIONS)
-        start = register(envelope, UNSHAPED, band.geometry, directions, weights, free, guess, False)
+        start = register(
+            envelope, UNSHAPED, band.geometry, directions, directions, weights, free, guess, False
+        )
         self.stretch, registered = register_stretch(
             envelope, band.geometry, directions, weights, start[0].stretch
         )

@@ -42,6 +42,14 @@ class Evidence:
     brightness: Singles  # The baseline's envelope, as a part of its highest echo.
     score: Singles
 
+    def step_from(self, time: float) -> tuple[Singles, Singles]:
+        """Cells that are not monitored have no step, and an infinite error."""
+        bank, live = self.bank, self.weights > 0
+        row = np.abs(bank.labels[: bank.count, 1] - time).argmin()
+        step = bank.sums[row] * np.tile(live, 2) / bank.evidence[row]
+        error = np.sqrt(self.variance * self.discounts[row] / bank.evidence[row])
+        return step.astype(np.float32), np.where(live, error, np.inf).astype(np.float32)
+
     def steps(self) -> Singles:
         """At each cell, the step from the onset that scores highest there."""
         if not self.bank.count:
