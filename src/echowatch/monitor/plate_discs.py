@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from echowatch.monitor.channel import Monitor
 
 MOST = 0.6
+DISCS_PER_SUSPECT = 4
 # Damage beside a disc also shows first on that disc's paths, but by the time that they score
 # this many times more than the rest, it has shown on others too.
 CONTRAST = 30.0
@@ -49,13 +50,23 @@ class Network:
         return [self._fault(disc) for disc in failed]
 
     def shows_damage(self, sightings: Sequence[Sighting]) -> bool:
-        """Whether these indications are more than the first signs of one disc failing."""
-        changed = {sighting.channel for sighting in sightings}
-        strongest = max(map(self._score, changed), default=0.0)
-        return bool(changed) and not any(
-            changed <= set(own) and strongest < CONTRAST * median(map(self._score, own))
-            for own in self._paths.values()
-        )
+        """Whether these are more than the first signs of a few discs failing, or false calls."""
+        unexplained = {
+            sighting.channel
+            for sighting in sightings
+            if sighting.indication.score >= (self._monitors[sighting.channel].threshold or 0)
+        }
+        for _ in range(max(1, len(self._paths) // DISCS_PER_SUSPECT)):
+            covers = [self._could_cause(own, unexplained) for own in self._paths.values()]
+            unexplained -= max(covers, key=len, default=set())
+        return bool(unexplained)
+
+    def _could_cause(self, own: Sequence[str], changed: set[str]) -> set[str]:
+        """A disc cannot change one of its paths far more than the others."""
+        if changed.isdisjoint(own):
+            return set()
+        limit = CONTRAST * median(map(self._score, own))
+        return {channel for channel in changed.intersection(own) if self._score(channel) < limit}
 
     def _has_failed(self, disc: int, failed: Sequence[int]) -> bool:
         explained = {channel for other in failed for channel in self._paths[other]}
@@ -65,9 +76,9 @@ class Network:
         rest = self._monitors.keys() - explained - set(own)
         if _share(own, self._trouble) >= MOST:
             return bool(rest) and _share(rest, self._trouble) < 1 - MOST
-        return bool(rest) and (
-            median(map(self._score, own)) > CONTRAST * median(map(self._score, rest))
-        )
+        if not rest or _share(rest, self._affected) > 1 - MOST:
+            return False
+        return median(map(self._score, own)) > CONTRAST * median(map(self._score, rest))
 
     def _fault(self, disc: int) -> SensorFault:
         own = self._paths[disc]

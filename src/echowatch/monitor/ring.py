@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from echowatch.monitor.alarm_ledger import Ledger, Place, Sighting, sightings_of
 from echowatch.monitor.finding import Finding
 from echowatch.monitor.layout import Layout
-from echowatch.monitor.outcome import Outcome, Verdict
+from echowatch.monitor.outcome import ChannelState, Outcome, Verdict
 from echowatch.monitor.ring_clock import clock_hour
 
 if TYPE_CHECKING:
@@ -46,7 +46,8 @@ def judge(
     )
     for defect in _group(layout, originals, ledger.damage):
         lead = ledger.lead(defect.old, defect.sightings)
-        if not defect.old and undecided and lead.age < WAIT_READINGS and len(monitors) > 1:
+        early = undecided and lead.age < WAIT_READINGS and len(monitors) > 1
+        if not defect.old and (early or _lacks_torsional_echo(layout, monitors, defect.sightings)):
             continue
         mirrored = any(_mirrors(layout, m, s) for m in mirrors for s in defect.sightings)
         notes = {
@@ -56,6 +57,29 @@ def judge(
         detail = " ".join(note for note, applies in notes.items() if applies)
         place = _place(layout, monitors, lead, defect.old)
         ledger.report_damage(defect.old, defect.sightings, place, detail)
+
+
+def _lacks_torsional_echo(
+    layout: Layout, monitors: Mapping[str, "Monitor"], sightings: Sequence[Sighting]
+) -> bool:
+    """Whatever converts the wave to a flexural one also reflects it, at least as strongly."""
+
+    def torsional(channel: str) -> bool:
+        ring = layout.ring_channel(channel)
+        return ring is not None and not ring.flexural
+
+    way = layout.direction(sightings[0].channel)
+    return (
+        layout.ring_channel(sightings[0].channel) is not None
+        and not any(torsional(sighting.channel) for sighting in sightings)
+        and any(
+            torsional(channel)
+            and layout.direction(channel) == way
+            and monitor.state is ChannelState.MONITORING
+            and not monitor.troubles
+            for channel, monitor in monitors.items()
+        )
+    )
 
 
 def _group(
