@@ -10,7 +10,7 @@ from sqlalchemy import Row
 from echowatch.daemon.batch import Batch
 from echowatch.errors import InputError
 from echowatch.monitor import Monitor
-from echowatch.monitor.outcome import ChannelState, Outcome, Verdict
+from echowatch.monitor.outcome import ChannelState, Outcome
 from echowatch.settings import ChannelKind, Profile, Settings
 from echowatch.store.baselines import add_baseline, amend_baseline
 from echowatch.store.fold import Fold
@@ -19,7 +19,6 @@ from echowatch.store.results import finite
 from echowatch.store.tables import channels
 
 SYSTEM = "echowatch"
-_FEWEST_MISFITS = 5
 
 log = structlog.get_logger()
 
@@ -65,7 +64,6 @@ class LiveChannel:
         self._baseline_id = 0
         self._first_reading = self._saved_reading = 0
         self._learnt_reading: int | None = None
-        self._misfits = 0
         self._fold: Fold | None = None  # None for a vibration channel, and one that is taken out.
 
     def adopt(self, row: Row[Any]) -> None:
@@ -90,7 +88,6 @@ class LiveChannel:
     def begin(self, batch: Batch, baseline_id: int) -> None:
         """Learn afresh, from the next reading."""
         self._first_reading, self._learnt_reading = self.tally.readings, None
-        self._misfits = 0
         self.standing = Standing()
         self._fold = self._new_fold(self.profile)
         self._use(batch, baseline_id)
@@ -125,10 +122,6 @@ class LiveChannel:
         if was_learning and self._learnt_reading is not None:
             amend_baseline(batch.connection, self._baseline_id, learnt_reading=entry.reading)
             self.save(batch)
-        elif was_learning and self._began_with_a_misfit():
-            why = "Most readings did not match the first one's length or set-up."
-            self.begin(batch, add_baseline(batch.connection, self.tally.id, SYSTEM, why))
-            return None
         return outcome
 
     def save(self, batch: Batch) -> None:
@@ -194,13 +187,6 @@ class LiveChannel:
         standing.last_verdict, standing.threshold = outcome.verdict, finite(outcome.threshold)
         if outcome.peak_score is not None:
             standing.last_scored, standing.peak_score = entry.reading, finite(outcome.peak_score)
-        if self._learnt_reading is None:
-            self._misfits += outcome.verdict in (Verdict.WRONG_LENGTH, Verdict.WRONG_SETUP)
-            if self._fold.monitor and self._fold.monitor.axis:
-                self._learnt_reading = entry.reading
+        if self._learnt_reading is None and self.monitor and self.monitor.axis:
+            self._learnt_reading = entry.reading
         return outcome
-
-    def _began_with_a_misfit(self) -> bool:
-        """As when a test message came before the instrument's own."""
-        fitting = self.tally.readings - self._first_reading - self._misfits
-        return self._misfits >= max(fitting, _FEWEST_MISFITS)
