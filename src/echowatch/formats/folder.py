@@ -3,9 +3,11 @@
 import os
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 
-from echowatch.formats.readers import format_of
+from echowatch.errors import InputError
+from echowatch.formats.readers import FORMAT_BY_SUFFIX, format_of
 from echowatch.formats.traces import naming
 
 _NOTES = re.compile(r"(readme|licen[cs]e|copying|notes?|changelog)(?![a-z])", re.IGNORECASE)
@@ -22,6 +24,26 @@ def is_instrument_file(path: Path) -> bool:
     kind = format_of(path)
     is_note = kind == "text" and _NOTES.match(path.name)
     return kind is not None and not is_note and not path.name.startswith((".", "~$"))
+
+
+def list_paths(paths: Sequence[Path], log: Path | None) -> tuple[list[Path], list[Path]]:
+    """The files that the paths stand for, and the text files left out of folders."""
+    files: list[Path] = []
+    skipped: list[Path] = []
+    for are_folders, run in groupby(paths, Path.is_dir):
+        if not are_folders:
+            files += undo_shell_order([path for path in run if not is_log(path, log)])
+            continue
+        for folder in run:
+            inside, left_out = list_folder(folder, log)
+            if not inside:
+                kinds = " ".join(FORMAT_BY_SUFFIX)
+                raise InputError(f"{folder}: no files of a known kind ({kinds}) directly inside")
+            files += inside
+            skipped += left_out
+    if not files:
+        raise InputError("no files to read")
+    return files, skipped
 
 
 def list_folder(folder: Path, log: Path | None) -> tuple[list[Path], list[Path]]:

@@ -1,7 +1,7 @@
 """A separate CSV of times and temperatures, matched to files by name or by nearest time."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path, PureWindowsPath
@@ -35,6 +35,10 @@ class TemperatureLog:
 
     def entry(self, file: Path) -> Entry | None:
         return self._by_name.get(file.name.casefold()) or self._by_name.get(file.stem.casefold())
+
+    def check_names_any(self, files: Sequence[Path]) -> None:
+        if self.names_files and not any(map(self.entry, files)):
+            raise InputError(f"{self.path} names none of the files, such as {files[0].name}")
 
     def nearest_c(self, time: float) -> float | None:
         """None outside the log or in a gap, where a stale temperature would be worse than none."""
