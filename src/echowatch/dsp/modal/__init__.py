@@ -1,0 +1,1 @@
+"""Time-varying autoregressive models, and the modes that they hold."""

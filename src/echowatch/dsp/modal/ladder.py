@@ -1,0 +1,55 @@
+"""The modes of a vibration record, from TVAR models at a ladder of sample rates.
+
+A model resolves modes well only in the top two octaves or so of its band. So the record is
+decimated by four again and again, and each rung answers for its own part of the spectrum.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from echowatch.dsp.modal.candidates import Band, Candidates, resonances
+from echowatch.dsp.modal.series import CLEAN_SHARE, Floats, decimate
+from echowatch.dsp.modal.tracks import Mode, link
+from echowatch.dsp.modal.tvar import FLOOR, Tvar
+from echowatch.dsp.modal.tvar_selection import DIMENSIONS, select_by_bic
+from echowatch.dsp.modal.zoom import refine
+
+_STEP = 4
+_FEWEST_SAMPLES = 400
+_OVERLAP = 0.8
+
+
+@dataclass(frozen=True)
+class Rung:
+    band: Band
+    model: Tvar
+
+    def candidates(self, times_s: Floats) -> Candidates:
+        at_sample = times_s * self.band.rate_hz
+        memory = len(self.band.samples) / (self.model.dimension + 1)
+        return resonances(self.band, self.model.coefficients(at_sample), at_sample, memory)
+
+
+def fit_ladder(top: Band, dimensions: Sequence[int] = DIMENSIONS) -> list[Rung]:
+    """From the highest rate down."""
+    floor = FLOOR * float(np.mean(top.samples**2))
+    return [Rung(band, select_by_bic(band.samples, floor, dimensions)) for band in _bands(top)]
+
+
+def ladder_modes(ladder: Sequence[Rung], times_s: Floats) -> list[Mode]:
+    found = [rung.candidates(times_s) for rung in ladder]
+    # Where two rungs see a mode, the lower rate resolves it better.
+    favoured = [replace(each, worth=each.worth * 1.02**step) for step, each in enumerate(found)]
+    modes = link(Candidates.joined(favoured), len(times_s))
+    return refine([rung.band for rung in ladder], times_s, modes)
+
+
+def _bands(top: Band) -> Iterator[Band]:
+    samples, rate_hz, high_hz = top.samples, top.rate_hz, top.high_hz
+    while len(samples) >= _STEP * _FEWEST_SAMPLES:
+        next_hz = CLEAN_SHARE * rate_hz / (2 * _STEP)
+        yield Band(samples, rate_hz, _OVERLAP * next_hz, high_hz)
+        samples, rate_hz, high_hz = decimate(samples, _STEP), rate_hz / _STEP, next_hz
+    yield Band(samples, rate_hz, 0.0, high_hz)
