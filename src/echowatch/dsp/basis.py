@@ -15,7 +15,7 @@ _REACH = 4.6  # In widths. A bump is 2.5e-5 of its height here, and is taken as 
 
 @dataclass
 class TemperatureBasis:
-    """Gaussian bumps on a regular grid, after `leading` other covariates; the first of those is 1.
+    """Gaussian bumps on a regular grid, after a constant.
 
     Each bump has its own prior, so one can be added when a reading first comes within its reach,
     and the result is what it would have been with the bump there from the start. Far from
@@ -23,12 +23,11 @@ class TemperatureBasis:
     """
 
     width_c: float
-    leading: int
     centres_c: Doubles
 
     @classmethod
-    def covering(cls, temperatures_c: Doubles, width_c: float, leading: int) -> "TemperatureBasis":
-        basis = cls(width_c, leading, np.zeros(0))
+    def covering(cls, temperatures_c: Doubles, width_c: float) -> "TemperatureBasis":
+        basis = cls(width_c, np.zeros(0))
         for temperature_c in temperatures_c.tolist():
             if not basis.at(temperature_c)[2]:
                 basis.add(basis.missing(temperature_c))
@@ -36,7 +35,7 @@ class TemperatureBasis:
 
     @property
     def size(self) -> int:
-        return self.leading + self.centres_c.size
+        return 1 + self.centres_c.size
 
     def missing(self, temperature_c: float) -> list[float]:
         """The centres that a reading at this temperature needs, and that are not here yet."""
@@ -51,7 +50,7 @@ class TemperatureBasis:
 
     def at(self, temperature_c: float) -> tuple[Doubles, Doubles, bool]:
         """Return the covariates, their slopes per degree, and whether no bump is missing."""
-        return _evaluate(self.centres_c, self.width_c, self.leading, temperature_c)
+        return _evaluate(self.centres_c, self.width_c, temperature_c)
 
     def design(self, temperatures_c: Doubles) -> Doubles:
         return np.array([self.at(temperature_c)[0] for temperature_c in temperatures_c.tolist()])
@@ -59,16 +58,16 @@ class TemperatureBasis:
 
 @kernel
 def _evaluate(
-    centres_c: Doubles, width_c: float, leading: int, temperature_c: float
+    centres_c: Doubles, width_c: float, temperature_c: float
 ) -> tuple[Doubles, Doubles, bool]:
-    values, slopes = np.zeros(leading + centres_c.size), np.zeros(leading + centres_c.size)
+    values, slopes = np.zeros(1 + centres_c.size), np.zeros(1 + centres_c.size)
     values[0] = 1.0
     within = 0
     for i in range(centres_c.size):
         distance = (temperature_c - centres_c[i]) / width_c
         if abs(distance) <= _REACH:
-            values[leading + i] = math.exp(-0.5 * distance * distance)
-            slopes[leading + i] = -values[leading + i] * distance / width_c
+            values[1 + i] = math.exp(-0.5 * distance * distance)
+            slopes[1 + i] = -values[1 + i] * distance / width_c
             within += 1
     position = temperature_c / width_c
     needed = math.floor((position + _REACH) / _SPACING) - math.ceil((position - _REACH) / _SPACING)

@@ -32,7 +32,8 @@ def fill_directions(template: Singles, geometry: tuple[float, float], directions
     origin, turn = geometry
     cells = template.size // 2
     slope = shape(template, np.array([1 / 12, -2 / 3, 0, 2 / 3, -1 / 12], np.float32))
-    bend = shape(template, np.array([1, -2, 1], np.float32))
+    # A plain second difference would amplify whatever a learning template holds above the band.
+    bend = shape(template, np.array([0.25, 0, -0.5, 0, 0.25], np.float32))
     for row, values in ((DELAY, slope), (GAIN, template), (WIDTH, bend)):
         target = directions[row]
         for i in range(2 * cells):

@@ -26,14 +26,11 @@ class StepFilter:
         values: Floats,
         width_c: float,
         prior: float,
-        others: Doubles | None = None,
         window: int = 0,
     ) -> "StepFilter":
-        """Fit rows of flat envelopes. `others` has a column for each further covariate."""
-        others = np.zeros((len(values), 0)) if others is None else others
-        basis = TemperatureBasis.covering(temperatures_c, width_c, 1 + others.shape[1])
+        """Fit rows of flat envelopes."""
+        basis = TemperatureBasis.covering(temperatures_c, width_c)
         design = basis.design(temperatures_c)
-        design[:, 1 : basis.leading] = others
         priors = np.full(basis.size, prior)
         priors[0] *= 100
         bank = OnsetBank.empty(basis.size, values.shape[1] // 2, window, values.dtype)
@@ -52,7 +49,7 @@ class StepFilter:
     def update(
         self, covariates: Doubles, innovation: Floats, noise: float, reading: int, time: float
     ) -> float:
-        """Learn from a reading whose noise variance is `noise`. Return the innovation's variance."""
+        """Learn from a reading with this noise variance. Return the innovation's variance."""
         gain, variance = self.model.learn(covariates, innovation, noise)
         self.bank.update(covariates, gain, innovation, variance, reading, time)
         return variance

@@ -1,7 +1,7 @@
 """Bring the baselines onto one time axis, which every method needs before it calibrates."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,6 +29,15 @@ class Alignment:
     reference: Singles
     has_echoes: bool
     last_cell: int
+
+    def head(self, count: int) -> "Alignment":
+        first = slice(count)
+        return replace(
+            self,
+            readings=self.readings[first],
+            registered=self.registered[first],
+            poses=self.poses[first],
+        )
 
     @property
     def stretches(self) -> Doubles:

@@ -1,7 +1,5 @@
 """What the baselines say once temperature is fitted: outliers, noise, patterns and wander."""
 
-from itertools import pairwise
-
 import numpy as np
 
 from echowatch.dsp.arrays import Doubles, Flags, Floats, Singles, power
@@ -15,7 +13,7 @@ _TAPS = np.hanning(19).astype(np.float32)
 
 
 def design_for(covariate_c: Doubles, width_c: float) -> Doubles:
-    return TemperatureBasis.covering(covariate_c, width_c, 1).design(covariate_c)
+    return TemperatureBasis.covering(covariate_c, width_c).design(covariate_c)
 
 
 def residuals(design: Doubles, values: Singles, prior: float) -> tuple[Singles, Doubles]:
@@ -83,31 +81,11 @@ def patterns(rest: Singles, looks: float) -> Doubles:
     return np.asarray(chosen / np.sqrt(np.mean(chosen**2, axis=0)))
 
 
-def _predict(
-    design: Doubles, values: Singles, prior: float, known: Flags
-) -> tuple[Singles, Doubles]:
-    """Fit the known rows. Return every row's residual, and its variance if it was not known."""
-    centred = values - values[known].mean(axis=0)
-    model = fit(design[known], centred[known], np.full(design.shape[1], prior))
-    rest = centred - design.astype(np.float32) @ model.coefficients
-    return rest, 1 + np.sum(design @ model.covariance * design, axis=1)
-
-
 def held_out_error(design: Doubles, whitened: Singles, prior: float) -> float:
     """The typical error in predicting each fifth of the baselines from the others."""
-    fifths = np.arange(len(design)) * 5 // len(design)
-    errors = [_predict(design, whitened, prior, fifths != i)[0][fifths == i] for i in range(5)]
-    return float(np.median(np.sum(np.vstack(errors) ** 2, axis=1)))
-
-
-def worst_lasting_change(design: Doubles, whitened: Singles, prior: float, looks: float) -> float:
-    """The largest mean square change that two baselines in a row showed against earlier ones."""
-    order, used = np.arange(len(design)), np.count_nonzero(whitened.any(axis=0))
-    worst = 0.0
-    for begin, end in pairwise(np.unique(np.linspace(len(order) // 3, len(order), 7).astype(int))):
-        rest, variances = _predict(design, whitened, prior, order < begin)
-        shapes = np.linalg.qr(rest[:begin].T @ patterns(rest[:begin], looks))[0]
-        ahead = rest[begin:end] / np.sqrt(variances[begin:end, None])
-        ahead -= ahead @ shapes @ shapes.T
-        worst = np.sum(ahead[1:] * ahead[:-1], axis=1).max(initial=worst)
-    return float(worst / max(used, 1))
+    fifths, priors = np.arange(len(design)) * 5 // len(design), np.full(design.shape[1], prior)
+    errors = []
+    for held in (fifths == i for i in range(5)):
+        model = fit(design[~held], whitened[~held], priors)
+        errors += np.sum((whitened[held] - design[held] @ model.coefficients) ** 2, 1).tolist()
+    return float(np.median(errors))

@@ -51,7 +51,7 @@ def calibrate(band: Band, aligned: Alignment) -> Calibration:
 
     values = np.array([shape(row, taps) for row in aligned.registered[kept]])
     reference = values.mean(axis=0)
-    values = (values - reference) * both
+    values = values - reference
     rest, scale = _whiten(baseline_fit.residuals(design, values, prior)[0], live)
     correlation = baseline_fit.autocorrelation(rest, band.burst_cells + 1)
     spread = float(2 * np.sum(correlation**2) - 1)
@@ -64,9 +64,13 @@ def calibrate(band: Band, aligned: Alignment) -> Calibration:
         rest = baseline_fit.residuals(design, values, prior)[0]
         patterns = baseline_fit.patterns(rest * scale, looks)
 
-    rest, retained = baseline_fit.residuals(np.hstack([design, patterns]), values, prior)
+    rest, retained = baseline_fit.residuals(design, values, prior)
+    shapes = (patterns.T @ rest / len(rest)).astype(np.float32)
+    # Take them out whole, or the temperature fit would keep a share and extrapolate it wildly.
+    amounts = scale[:, None] * np.linalg.pinv(shapes * scale)
+    values, rest = values - values @ amounts @ shapes, rest - rest @ amounts @ shapes
     # Patterns are fitted along the trace as well as across the readings.
-    freedom = retained.sum() * max(0.5, 1 - patterns.shape[1] / (2 * looks))
+    freedom = (retained.sum() - len(shapes)) * max(0.5, 1 - len(shapes) / (2 * looks))
     measured = (power(rest).sum(axis=0) / (2 * freedom)).astype(np.float32)
     noise_kept = _kept_by_registration(reference, scale[: band.cells] ** 2, correlation)
     noise_kept = noise_kept if aligned.has_echoes else np.ones_like(live)
@@ -77,18 +81,15 @@ def calibrate(band: Band, aligned: Alignment) -> Calibration:
     rest *= scale
     persistence = float(np.sum(rest[1:] * rest[:-1]) / max(np.sum(rest * rest), 1e-30))
     wander = Wander(LEAST_TOLERANCE, max(persistence, 0.0))
-    if patterns.size or persistence > 0.1:
-        worst = baseline_fit.worst_lasting_change(design, values * scale, prior, looks)
-        wander.tolerance = max(LEAST_TOLERANCE, 2 * worst)
 
     last = int(np.flatnonzero(kept)[-1])
     pose = aligned.poses[last]
     energy = float(np.median([reading.values @ reading.values for reading in aligned.readings]))
     compensator = Compensator(
-        band, reference, taps, aligned.has_echoes, by_stretch, spread, energy,
+        band, reference, shapes, taps, aligned.has_echoes, by_stretch, spread, energy,
         pose.stretch, pose.delay, 0.0, float(covariates_c[last]),
     )  # fmt: skip
-    learnt = StepFilter.from_baselines(kept_c, values, width_c, prior, patterns)
+    learnt = StepFilter.from_baselines(kept_c, values, width_c, prior)
     return Calibration(compensator, learnt, noise, wander, covariates_c)
 
 

@@ -27,6 +27,7 @@ from echowatch.monitor.outcome import (
 from echowatch.monitor.portrait import percent_per_amplitude, portray
 from echowatch.monitor.published import PublishedDetector
 from echowatch.monitor.reading import Evidence, Reading, Scored
+from echowatch.monitor.rehearsal import commission
 from echowatch.monitor.snapshot import Snapshot, flatten, rebuild
 from echowatch.monitor.threshold import HOUR_S, YEAR_S, Cadence, derive_threshold
 from echowatch.monitor.troubles import Watch, symptoms_of
@@ -90,7 +91,7 @@ class Monitor:
             band, method = intake.band, self.options.method
             aligned = align(band, baselines)
             detector = (
-                Detector.from_baselines(band, aligned)
+                commission(band, aligned)
                 if method == Method.DEFAULT
                 else PublishedDetector.from_baselines(band, aligned, method == Method.OBS)
             )
@@ -107,10 +108,11 @@ class Monitor:
         return scored
 
     def _note_troubles(self, result: Scored | Verdict, number: int, time: float) -> None:
-        detector = self._state.watching and self._state.watching.detector
+        watching = self._state.watching
+        detector, damaged = watching and watching.detector, watching and watching.tracker.tracks
         agrees = not isinstance(detector, Detector) or detector.thermometer_agrees
         used = isinstance(result, Scored) or result is Verdict.BASELINE
-        self._state.watch.note(symptoms_of(result, agrees), used, number, time)
+        self._state.watch.note(symptoms_of(result, agrees, bool(damaged)), used, number, time)
 
     def _outcome(self, result: Scored | Verdict, number: int, time: float) -> Outcome:
         status = (self.state, self.reason, self.threshold)

@@ -8,7 +8,7 @@ import numpy as np
 from echowatch.dsp.arrays import Doubles, Singles, add_scaled, dot
 from echowatch.dsp.compile import kernel
 from echowatch.dsp.envelope import Band
-from echowatch.dsp.projection import project_out
+from echowatch.dsp.projection import project_out, weigh
 from echowatch.dsp.registration import GAIN, POSE_DIRECTIONS, Pose, fill_directions, register
 from echowatch.dsp.regression import combine
 from echowatch.dsp.step_filter import StepFilter
@@ -18,8 +18,7 @@ from echowatch.monitor.outcome import Verdict
 from echowatch.monitor.reading import Reading, Scored
 
 _WARMING = POSE_DIRECTIONS  # The row of directions after the pose; the patterns follow it.
-# Prior deviations of the covariate's error, and of a pattern against its size in the baselines.
-_THERMOMETER_ERROR_C, _STRETCH_ERROR_C, _PATTERN_RANGE = 1.0, 0.05, 10.0
+_THERMOMETER_ERROR_C, _STRETCH_ERROR_C = 1.0, 0.05  # Prior deviations of the covariate's error.
 _LOST = 0.75  # With more misfit than this, a pose means nothing.
 
 
@@ -29,6 +28,7 @@ class Compensator:
 
     band: Band
     reference: Singles
+    patterns: Singles  # Ways in which the baselines varied, other than with temperature.
     taps: Singles
     has_echoes: bool
     by_stretch: bool
@@ -66,12 +66,15 @@ class Compensator:
         covariates, directions, stiffness = prediction
         if not self.has_echoes:
             stiffness[:_WARMING] = 1e30
-        residual = _subtract(registered, directions, self._probes, weights, stiffness, covariates)
+        add_scaled(registered, -1.0, directions[GAIN])
+        _, residual = project_out(registered, directions, self._probes, weights, stiffness, True)
+        weigh(residual, np.sign(weights), residual)  # Cells that are not monitored learn nothing.
         return Scored(covariates, residual, 1.0, pose.stretch, pose.gain), pose, covariate_c
 
     def accept(self, pose: Pose, covariate_c: float) -> None:
-        self.stretch, self.delay, self.misfit = pose.stretch, pose.delay, min(pose.misfit, 0.3)
-        self.covariate_c = covariate_c
+        self.stretch, self.delay, self.covariate_c = pose.stretch, pose.delay, covariate_c
+        # It rises slowly, so that one poor fit does not excuse the next from a search.
+        self.misfit = min(pose.misfit, self.misfit + 0.005, 0.3)
 
     def _register(
         self, learnt: StepFilter, envelope: Singles, weights: Singles, covariate_c: float
@@ -105,21 +108,20 @@ class Compensator:
     def _predict(
         self, learnt: StepFilter, covariate_c: float, error_c: float
     ) -> tuple[Doubles, Singles, Doubles] | None:
-        """The covariates, the directions in which a healthy reading may differ, and their priors."""
+        """The covariates, the directions in which a healthy reading may vary, and their priors."""
         covariates, slopes, covered = learnt.basis.at(covariate_c)
         if not covered:
             if not learnt.cover(covariate_c):
                 return None
             covariates, slopes, _ = learnt.basis.at(covariate_c)
-        model, rows = learnt.model, _WARMING + learnt.basis.leading
+        model, rows = learnt.model, _WARMING + 1 + len(self.patterns)
         directions, stiffness = np.empty((rows, self.reference.size), np.float32), np.zeros(rows)
         _fill(
             self.reference, model.coefficients, covariates, slopes, self.band.geometry, directions
         )
         variance = self.spread * (1 + model.uncertainty(covariates))
         stiffness[_WARMING] = variance / error_c**2
-        if rows > _WARMING + 1:
-            stiffness[_WARMING + 1 :] = variance / _PATTERN_RANGE**2
+        directions[_WARMING + 1 :] = self.patterns
         return covariates, directions, stiffness
 
 
@@ -135,24 +137,5 @@ def _fill(
     template = combine(covariates, coefficients)
     add_scaled(template, 1.0, reference)
     fill_directions(template, geometry, directions)
-    directions[_WARMING:].fill(0)
+    directions[_WARMING].fill(0)
     add_scaled(directions[_WARMING], 1.0, combine(slopes, coefficients))
-    for row in range(_WARMING + 1, directions.shape[0]):
-        add_scaled(directions[row], 1.0, coefficients[row - _WARMING])
-
-
-@kernel
-def _subtract(
-    registered: Singles,
-    directions: Singles,
-    probes: Singles,
-    weights: Singles,
-    stiffness: Doubles,
-    covariates: Doubles,
-) -> Singles:
-    """Return the innovation, and write the patterns' amounts into the covariates."""
-    add_scaled(registered, -1.0, directions[GAIN])
-    amounts, residual = project_out(registered, directions, probes, weights, stiffness, True)
-    for row in range(_WARMING + 1, amounts.size):
-        covariates[row - _WARMING] = amounts[row]
-    return residual

@@ -31,6 +31,10 @@ class Track:
     score: float
     sizer: Sizer
 
+    @property
+    def amplitude(self) -> float:
+        return abs(self.sizer.echo) * self.sizer.sigma
+
     def describe(self, axis: Axis, readings_per_year: float) -> Indication:
         arrival_s, sizer = axis.start_s + axis.step_s * self.position, self.sizer
         sigmas, margin = abs(sizer.echo), 1.96 * sizer.error
@@ -42,7 +46,7 @@ class Track:
             first_reading=self.first_reading,
             onset_reading=self.onset_reading,
             onset_time=self.onset_time,
-            amplitude=sigmas * sizer.sigma,
+            amplitude=self.amplitude,
             amplitude_low=max(sigmas - margin, 0.0) * sizer.sigma,
             amplitude_high=(sigmas + margin) * sizer.sigma,
             sigmas=sigmas,
@@ -84,6 +88,8 @@ class Tracker:
             if track.score > threshold and not track.widespread:
                 track.position = _between_cells(evidence.score, cell)
                 self._mask(cell)
+            if track.widespread:
+                self.allowance[:near] = self.allowance[:near].clip(min=track.amplitude)
             self._allow(evidence, cell, row)
 
     def discover(self, reading: Reading, evidence: Evidence, threshold: float) -> None:
@@ -119,7 +125,7 @@ class Tracker:
         self._mask(cell)
         if widespread:
             self.allowance[cell:] = np.inf
-            self.allowance[:cell] = np.maximum(self.allowance[:cell], _SIGNIFICANT * size.max())
+            self.allowance[:cell] = self.allowance[:cell].clip(min=size[strongest])
             for track in self.tracks:
                 if score[track.sizer.cell] > threshold and track.position < cell + 2 * self.reach:
                     track.widespread = True

@@ -14,6 +14,7 @@ _MEMORY = 2000  # Readings over which each cell's variance is averaged.
 _LEVEL_MEMORY = 48
 # A cell adds at most this many variances to its estimate, so a defect barely inflates it.
 _CAP = 6.0
+_SEEN = 5.0  # The previous reading excuses a cell only if it stood out there itself.
 _SMOOTHING = (np.hanning(25)[1:-1] / 12).astype(np.float32)
 
 
@@ -105,15 +106,16 @@ def measure(
     cells = weights.size
     imag, previous_imag = residual[cells:], previous[cells:]
     alone, paired = f(0.5 / variance), f(2 * (variance + previous_variance))
+    seen = f(2 * _SEEN * previous_variance)
     fresh = np.empty(cells, np.float32)
     level, moved, shared, count = f(0), f(0), f(0), f(1e-6)
     for i in range(cells):
         x, y, a, b = residual[i], imag[i], previous[i], previous_imag[i]
         power = (x * x + y * y) * weights[i] * alone
         # A defect's echo varies a little from one reading to the next, as any echo does.
-        slack = paired + f(0.004) * (a * a + b * b) * weights[i]
-        change = ((x - a) * (x - a) + (y - b) * (y - b)) * weights[i] / slack
-        fresh[i] = power if power < change else change
+        before = (a * a + b * b) * weights[i]
+        change = ((x - a) * (x - a) + (y - b) * (y - b)) * weights[i] / (paired + f(0.004) * before)
+        fresh[i] = change if change < power and before > seen else power
         level += power * quiet[i]
         moved += change * quiet[i]
         shared += (x * a + y * b) * weights[i] * alone * quiet[i]

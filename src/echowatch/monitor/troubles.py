@@ -24,13 +24,13 @@ _OF_VERDICT: dict[Verdict, Symptom] = {
 }
 
 
-def symptoms_of(result: Scored | Verdict, thermometer_agrees: bool) -> list[Symptom]:
+def symptoms_of(result: Scored | Verdict, thermometer_agrees: bool, damaged: bool) -> list[Symptom]:
     if isinstance(result, Verdict):
         return [_OF_VERDICT[result]] if result in _OF_VERDICT else []
     symptoms = []
     if result.gain < _WEAK_GAIN:
         symptoms.append((AlarmKind.COUPLING, "the echoes have fallen to under half their size"))
-    elif result.noise > _DROWNED:
+    elif result.noise > _DROWNED and not damaged:
         symptoms.append((AlarmKind.UNUSABLE, "the noise is over ten times the baseline's"))
     if not thermometer_agrees:
         symptoms.append((AlarmKind.THERMOMETER, "the thermometer is at odds with the waveform"))

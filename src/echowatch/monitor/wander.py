@@ -15,6 +15,7 @@ from echowatch.dsp.glr import OnsetBank
 
 LEAST_TOLERANCE = 0.25
 _MEMORY = 200
+_SETTLING = 30
 # The random walk's variance per reading, in noise variances. The upper limit stops a change across
 # the trace from being followed, unless it is slower than about a sigma in 100 readings.
 _LEAST_DRIFT = 1e-7
@@ -28,12 +29,14 @@ class Wander:
     tolerance: float
     persistence: float
     drift: float = 0.0
+    caution: float = 1.0  # How far the channel's healthy peaks exceed those of Gaussian noise.
+    widespread: float = 0.0  # The latest mean square step that has lasted three readings.
 
     def discounts(self, bank: OnsetBank, levels: Doubles, looks: float) -> Doubles:
         """A divisor for each onset's score, given its mean score over `looks` independent cells."""
         tolerance = self.tolerance + 2 * max(self.persistence, 0.0)
-        discounts, rise = _discount(
-            levels, bank.evidence, bank.started, bank.updates, tolerance, looks
+        discounts, rise, self.widespread = _discount(
+            levels, bank.evidence, bank.started, bank.updates, tolerance, self.caution, looks
         )
         # Correlation alone levels off with age. If old onsets still rise, the baseline lags.
         if rise > 1.6:
@@ -54,21 +57,27 @@ def _discount(
     started: Integers,
     now: int,
     tolerance: float,
+    caution: float,
     looks: float,
-) -> tuple[Doubles, float]:
+) -> tuple[Doubles, float, float]:
     discounts = np.ones(levels.size)
     # A level measured on few cells is itself uncertain, and errs on the safe side.
-    slope, slack = 1.15 + 12 / looks, 1.5 / np.sqrt(looks)
+    slope, slack = 1.5 + 12 / looks, 1.5 / np.sqrt(looks)
     young, young_count, old, old_count = 1.0, 1, 1.0, 1
+    widespread = 0.0
     for row in range(levels.size):
         excess = levels[row] - 1
-        allowed = tolerance * evidence[row]
-        if excess > allowed:
-            excess *= (allowed / excess) ** 2
-        discounts[row] = max(1.0, 1 + slope * excess - slack)
         age = now - started[row]
+        # At a new temperature the evidence is slight, and the level rests on the prior.
+        exposure = max(evidence[row], min(age, _SETTLING))
+        allowed = tolerance * exposure
+        if excess > allowed:
+            excess *= (allowed / excess) ** 6
+        discounts[row] = caution * max(1.0, 1 + slope * (excess - slack))
+        if age >= 3:
+            widespread = max(widespread, (levels[row] - 1) / exposure)
         if 16 <= age < 64:
             young, young_count = young + 1 + excess, young_count + 1
         elif age >= 128:
             old, old_count = old + 1 + excess, old_count + 1
-    return discounts, (old / old_count) / max(young / young_count, 1.0)
+    return discounts, (old / old_count) / max(young / young_count, 1.0), widespread

@@ -1,0 +1,36 @@
+"""Let a restless channel's own history say how much change is healthy.
+
+If the baselines are more than temperature and independent noise, a detector built on their first
+half is run over the second. What it would have taken for damage sets the real one's allowances.
+"""
+
+import math
+
+import numpy as np
+
+from echowatch.dsp.envelope import Band
+from echowatch.monitor.alignment import Alignment
+from echowatch.monitor.detector import Detector
+from echowatch.monitor.options import FEWEST_BASELINES
+
+_CORRELATED = 0.1
+_MARGIN = 1.7  # The rehearsal covers days, and years will bring worse.
+
+
+def commission(band: Band, aligned: Alignment) -> Detector:
+    detector, half = Detector.from_baselines(band, aligned), len(aligned.readings) // 2
+    wander = detector.wander
+    restless = len(detector.compensator.patterns) or wander.persistence > _CORRELATED
+    if not restless or half < FEWEST_BASELINES:
+        return detector
+
+    understudy = Detector.from_baselines(band, aligned.head(half))
+    understudy.wander.tolerance = math.inf
+    unmasked, peak = np.zeros(band.cells, bool), 0.0
+    for reading in aligned.readings[half:]:
+        understudy.observe(reading, unmasked)
+        peak = max(peak, float(understudy.score.max()))
+        wander.tolerance = max(wander.tolerance, understudy.wander.widespread)
+    # Gaussian noise would have peaked at about this, over so many cells and readings.
+    wander.caution = _MARGIN * max(1.0, peak / math.log(6 * understudy.looks * half))
+    return detector
