@@ -4,7 +4,7 @@ A channel that is no part of a ring is treated as a ring of its own.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from echowatch.monitor.alarm_ledger import Ledger, Place, Sighting, sightings_of
@@ -23,6 +23,8 @@ MIRROR_RATIO = 0.3
 # A mirror may show while its large original is still held back as odd.
 WAIT_READINGS = 5
 SAME_ONSET_READINGS = 5
+# One frequency may miss a defect that another sees, so a high enough score needs no second.
+ALONE_THRESHOLDS = 5.0
 
 
 @dataclass
@@ -47,7 +49,7 @@ def judge(
     for defect in _group(layout, originals, ledger.damage):
         lead = ledger.lead(defect.old, defect.sightings)
         early = undecided and lead.age < WAIT_READINGS and len(monitors) > 1
-        if not defect.old and (early or _lacks_torsional_echo(layout, monitors, defect.sightings)):
+        if not defect.old and (early or not _confirmed(layout, monitors, defect.sightings)):
             continue
         mirrored = any(_mirrors(layout, m, s) for m in mirrors for s in defect.sightings)
         notes = {
@@ -55,31 +57,31 @@ def judge(
             "Its mirror echo shows in the other direction.": mirrored,
         }
         detail = " ".join(note for note, applies in notes.items() if applies)
-        place = _place(layout, monitors, lead, defect.old)
-        ledger.report_damage(defect.old, defect.sightings, place, detail)
+        hour = clock_hour(
+            layout, monitors, outcomes, lead, defect.old.clock_hour if defect.old else None
+        )
+        ledger.report_damage(defect.old, defect.sightings, _place(layout, lead, hour), detail)
 
 
-def _lacks_torsional_echo(
+def _confirmed(
     layout: Layout, monitors: Mapping[str, "Monitor"], sightings: Sequence[Sighting]
 ) -> bool:
-    """Whatever converts the wave to a flexural one also reflects it, at least as strongly."""
-
-    def torsional(channel: str) -> bool:
-        ring = layout.ring_channel(channel)
-        return ring is not None and not ring.flexural
-
-    way = layout.direction(sightings[0].channel)
-    return (
-        layout.ring_channel(sightings[0].channel) is not None
-        and not any(torsional(sighting.channel) for sighting in sightings)
-        and any(
-            torsional(channel)
-            and layout.direction(channel) == way
-            and monitor.state is ChannelState.MONITORING
-            and not monitor.troubles
-            for channel, monitor in monitors.items()
-        )
+    """Whether the torsional channels that could have seen it too bear it out."""
+    best = sightings[0]
+    ring = layout.ring_channel(best.channel)
+    witnessed = ring is not None and any(
+        (other := layout.ring_channel(channel))
+        and (other.direction, other.flexural) == (ring.direction, False)
+        and monitor.state is ChannelState.MONITORING
+        and not monitor.troubles
+        for channel, monitor in monitors.items()
+        if channel != best.channel
     )
+    if ring is None or not witnessed:
+        return True
+    # Whatever converts the wave to a flexural one also reflects it, at least as strongly.
+    clear = best.indication.score > ALONE_THRESHOLDS * (monitors[best.channel].threshold or 0)
+    return not ring.flexural and (len(sightings) > 1 or clear)
 
 
 def _group(
@@ -131,14 +133,13 @@ def _belongs(layout: Layout, sighting: Sighting, group: Sequence[Sighting]) -> b
     if any(member.channel == sighting.channel for member in group):
         return False  # A channel's monitor has already told its own indications apart.
     same_way = layout.direction(sighting.channel) == layout.direction(group[0].channel)
-    if same_way and _same_range(sighting, group[0]):
+    together = [
+        m for m in group if abs(_since_onset(m) - _since_onset(sighting)) <= SAME_ONSET_READINGS
+    ]
+    if _same_range(sighting, group[0]) and (same_way or together):
         return True
     # Each channel puts the start of a widespread change somewhere else, so only time can link it.
-    return any(
-        (member.indication.widespread or sighting.indication.widespread)
-        and abs(_since_onset(member) - _since_onset(sighting)) <= SAME_ONSET_READINGS
-        for member in group
-    )
+    return any(m.indication.widespread or sighting.indication.widespread for m in together)
 
 
 def _since_onset(sighting: Sighting) -> int:
@@ -154,19 +155,18 @@ def _same_range(one: Sighting, other: Sighting) -> bool:
 
 
 def _mirrors(layout: Layout, weak: Sighting, strong: Sighting) -> bool:
-    ring = layout.ring_channel(weak.channel)
+    ring, other = layout.ring_channel(weak.channel), layout.ring_channel(strong.channel)
     return (
         ring is not None
-        and weak.indication.amplitude < MIRROR_RATIO * strong.indication.amplitude
-        and layout.ring_channel(strong.channel) == replace(ring, direction=-ring.direction)
+        and other is not None
+        and ring.direction != other.direction
+        and (ring.flexural or not other.flexural)
+        and weak.indication.sigmas < MIRROR_RATIO * strong.indication.sigmas
         and _same_range(weak, strong)
     )
 
 
-def _place(
-    layout: Layout, monitors: Mapping[str, "Monitor"], lead: Sighting, old: Finding | None
-) -> Place:
-    hour = clock_hour(layout, monitors, lead, old.clock_hour if old else None)
+def _place(layout: Layout, lead: Sighting, hour: float | None) -> Place:
     if lead.indication.distance_m is None:
         return Place(clock_hour=hour)
     distance_m = layout.direction(lead.channel) * lead.indication.distance_m

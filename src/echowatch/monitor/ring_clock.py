@@ -4,6 +4,7 @@ A defect at angle a from the top sends back its torsional echo times cos a in th
 and times sin a in the horizontal one. The flexural traces must be corrected for dispersion.
 """
 
+import cmath
 import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ import numpy as np
 
 from echowatch.monitor.alarm_ledger import Sighting
 from echowatch.monitor.layout import Layout
+from echowatch.monitor.outcome import Outcome
 
 if TYPE_CHECKING:
     from echowatch.monitor.channel import Monitor
@@ -22,22 +24,27 @@ SETTLED_HOURS = 0.25
 
 
 def clock_hour(
-    layout: Layout, monitors: Mapping[str, "Monitor"], lead: Sighting, before: float | None
+    layout: Layout,
+    monitors: Mapping[str, "Monitor"],
+    outcomes: Mapping[str, Outcome],
+    lead: Sighting,
+    before: float | None,
 ) -> float | None:
     """Above 0 and up to 12. It stays at `before` unless there is reason to move it."""
-    tops, sides = [], []
+    if before is not None and lead.age & (lead.age - 1):
+        return before  # It changes slowly, so look again each time that the age doubles.
+    power, agreement = np.zeros(2), np.zeros(2)
     for names in _triples(layout, monitors, lead.channel):
-        echoes = [_echo_sigmas(monitors[name], lead) for name in names]
-        torsional, vertical, horizontal = echoes
-        # The pair's common phase comes from the pair; the torsional echo only picks its sign.
-        common = np.sqrt(vertical**2 + horizontal**2)
-        if abs(torsional) > FEWEST_SIGMAS / 2 and abs(common):
-            common *= math.copysign(1, (common * torsional.conjugate()).real)
-            tops.append((vertical * common.conjugate()).real)
-            sides.append((horizontal * common.conjugate()).real)
-    if math.hypot(sum(tops), sum(sides)) < FEWEST_SIGMAS**2:
+        echoes, errors = np.array([_echo(monitors[n], outcomes.get(n), lead) for n in names]).T
+        weight = 1 / np.max(errors.real) ** 2
+        if weight > 0:
+            power += weight * (np.abs(echoes[1:]) ** 2 - 2 * errors.real[1:] ** 2)
+            agreement += weight * (echoes[1:] * echoes[0].conjugate()).real
+    if power.sum() < FEWEST_SIGMAS**2:
         return before
-    hour = math.atan2(sum(sides), sum(tops)) / math.tau * 12
+    # Each channel is registered on its own, so phases are good for a sign and no more.
+    top, side = np.sqrt(power.clip(0)) * np.sign(agreement)
+    hour = math.atan2(side, top) / math.tau * 12
     if before is not None and abs(math.remainder(hour - before, 12)) < SETTLED_HOURS:
         return before
     return round(hour % 12, 1) or 12.0
@@ -57,10 +64,13 @@ def _triples(
     return [(one[None], one["vertical"], one["horizontal"]) for one in whole]
 
 
-def _echo_sigmas(monitor: "Monitor", lead: Sighting) -> complex:
+def _echo(monitor: "Monitor", outcome: Outcome | None, lead: Sighting) -> tuple[complex, float]:
+    """The change at the defect since it began, and its standard error."""
     axis, step = monitor.axis, monitor.step(lead.indication.onset_time)
-    if axis is None or step is None:
-        return 0j
+    if axis is None or step is None or outcome is None or outcome.stretch is None:
+        return 0j, math.inf
     change, error = step
     cell = np.abs(axis.times_s - lead.indication.arrival_s).argmin()
-    return complex(change[cell]) / float(error[cell])
+    # Each channel has its own reference temperature; what they share is this acquisition's.
+    cycles = axis.frequency_hz * lead.indication.arrival_s * outcome.stretch
+    return complex(change[cell]) * cmath.rect(1, -math.tau * cycles), float(error[cell])
