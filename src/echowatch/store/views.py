@@ -36,11 +36,6 @@ class ChannelStatus:
     peak_score: float | None
     threshold: float | None
 
-    @property
-    def level(self) -> float:
-        """The latest score, in thresholds."""
-        return self.peak_score / self.threshold if self.peak_score and self.threshold else 0.0
-
 
 def list_channels(connection: Connection, **equal: object) -> list[ChannelStatus]:
     """By name. Each keyword is a field of ChannelStatus and the value it must have."""

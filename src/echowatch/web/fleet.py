@@ -21,7 +21,7 @@ class Sensor:
 
     @property
     def loudest(self) -> ChannelStatus:
-        return max(self.channels, key=lambda channel: channel.level)
+        return max(self.channels, key=_level)
 
     @property
     def latest(self) -> ChannelStatus:
@@ -30,6 +30,11 @@ class Sensor:
     @property
     def weakest(self) -> ChannelStatus:
         return min(self.channels, key=_state_rank)
+
+    @property
+    def alarms_by_kind(self) -> list[list[Alarm]]:
+        kinds = dict.fromkeys(alarm.kind for alarm in self.alarms)
+        return [[alarm for alarm in self.alarms if alarm.kind == kind] for kind in kinds]
 
     @property
     def rank(self) -> tuple[int, int]:
@@ -41,6 +46,12 @@ _NO_ALARM = 2 * len(State)
 
 def _alarm_rank(alarm: Alarm) -> int:
     return list(State).index(alarm.state) + (0 if alarm.latches else len(State))
+
+
+def _level(channel: ChannelStatus) -> float:
+    if channel.state != ChannelState.MONITORING or not channel.threshold:
+        return -1
+    return (channel.peak_score or 0) / channel.threshold
 
 
 def _state_rank(channel: ChannelStatus) -> int:

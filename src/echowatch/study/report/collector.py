@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echowatch.acquisition import Samples, Setup
+from echowatch.monitor.options import ReferenceEcho
 from echowatch.monitor.outcome import ChannelState, Outcome, Portrait, Verdict
 from echowatch.study.report.record import (
     MOST_MAP_ROWS,
@@ -53,7 +54,9 @@ class Collector:
             ]
             self._sizes.add(sizes, peak)
 
-    def finish(self, portrait: Portrait | None) -> ChannelRecord:
+    def finish(
+        self, portrait: Portrait | None, reference_echo: ReferenceEcho | None = None
+    ) -> ChannelRecord:
         return ChannelRecord(
             self._name,
             self._state,
@@ -66,6 +69,7 @@ class Collector:
             self._scores.items(),
             list(self._residuals),
             [size for sizes in self._sizes.items() for size in sizes],
+            reference_echo=reference_echo,
         )
 
 

@@ -46,7 +46,9 @@ def load_evidence(connection: Connection, alarm_id: int) -> Evidence:
     whole, plots = Structure(), [*traces, *trend_plots(record)]
     if alarm.latches:
         scores = load_scores(connection, channel.sensor_id, None if alarm.active else finding.time)
-        whole = structure(layout, scores, [finding])
+        others = alarms.list_alarms(connection, site=alarm.site, sensor=alarm.sensor)
+        faults = [other.finding for other in others if other.finding and not other.latches]
+        whole = structure(layout, scores, [finding, *faults])
         plots = [*whole.plots, *growth_plots(record, finding), *mode_plots(record), *traces]
     return replace(
         bare,

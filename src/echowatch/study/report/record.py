@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echowatch.acquisition import Samples, Setup
+from echowatch.monitor.options import ReferenceEcho
 from echowatch.monitor.outcome import Portrait
 
 MOST_MAP_ROWS = 200
@@ -67,6 +68,7 @@ class ChannelRecord:
     residuals: Sequence[NDArray[np.complex64]] = ()  # The most recent, none left out.
     sizes: Sequence[Size] = ()
     modes: Sequence[ModePoint] = ()
+    reference_echo: ReferenceEcho | None = None
 
     @property
     def peak_score(self) -> float | None:

@@ -41,6 +41,7 @@ def load_record(connection: Connection, channel: ChannelStatus, span: past.Span)
         [row.residual for row in reversed(recent)],
         [Size(*row) for row in past.sizes(connection, span, MOST_POINTS)],
         [ModePoint(*row) for row in past.modes(connection, span, MOST_POINTS)],
+        span.profile.options.reference_echo,
     )
 
 

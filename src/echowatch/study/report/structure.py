@@ -12,6 +12,7 @@ from echowatch.monitor.layout import Layout
 from echowatch.monitor.outcome import AlarmKind, Axis
 from echowatch.monitor.plate_map import damage_map
 from echowatch.study.report.plot import Mark, Plot, Scale
+from echowatch.study.report.words import tone
 
 Scores = Mapping[str, tuple[Axis, NDArray[np.float32], float]]  # With the threshold, by channel.
 
@@ -50,10 +51,9 @@ class Structure:
 
 
 def structure(layout: Layout, scores: Scores, findings: Sequence[Finding]) -> Structure:
-    defects = [finding for finding in findings if finding.kind is AlarmKind.DAMAGE]
     if layout.discs:
-        return Structure(plots=_plate(layout, scores, defects))
-    return Structure(pipe=_pipe(layout, scores, defects))
+        return Structure(plots=_plate(layout, scores, findings))
+    return Structure(pipe=_pipe(layout, scores, findings))
 
 
 def _pipe(layout: Layout, scores: Scores, findings: Sequence[Finding]) -> Pipe | None:
@@ -73,14 +73,18 @@ def _pipe(layout: Layout, scores: Scores, findings: Sequence[Finding]) -> Pipe |
     return Pipe(min(places_m) - margin_m, max(places_m) + margin_m, named, defects)
 
 
-def _plate(layout: Layout, scores: Scores, defects: Sequence[Finding]) -> list[Plot]:
-    if (found := damage_map(layout, scores)) is None:
+def _plate(layout: Layout, scores: Scores, findings: Sequence[Finding]) -> list[Plot]:
+    # A loose disc changes all its paths, which would hide any real damage.
+    shown = [f for f in findings if f.active or f.kind is AlarmKind.DAMAGE]
+    faulty = {channel for f in shown if f.kind is not AlarmKind.DAMAGE for channel in f.channels}
+    sound = {channel: score for channel, score in scores.items() if channel not in faulty}
+    if (found := damage_map(layout, sound)) is None:
         return []
     marks = [Mark(str(n), 1e3 * x, y=1e3 * y) for n, (x, y) in enumerate(layout.discs, 1)]
     marks += [
-        Mark("damage", 1e3 * defect.x_m, "damage", 1e3 * defect.y_m)
-        for defect in defects
-        if defect.x_m is not None and defect.y_m is not None
+        Mark(f.landmark or f.kind, 1e3 * f.x_m, tone(f.kind), 1e3 * f.y_m)
+        for f in shown
+        if f.x_m is not None and f.y_m is not None
     ]
     (left, right), (bottom, top) = (1e3 * found.x_m[[0, -1]], 1e3 * found.y_m[[0, -1]])
     plot = Plot(

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from echowatch.monitor.finding import Finding
 from echowatch.monitor.layout import Layout
 from echowatch.monitor.outcome import AlarmKind, Portrait
+from echowatch.monitor.portrait import percent_per_amplitude
 from echowatch.study.report.plot import Mark, Plot, Scale, Series
 from echowatch.study.report.record import ChannelRecord
-from echowatch.study.report.scales import AMPLITUDE_UNIT, Ruler, row_scale, scored
+from echowatch.study.report.scales import AMPLITUDE_UNIT, Ruler, floats, row_scale, scored
 from echowatch.study.report.words import fixed
 
 MOST_WAVEFORM_POINTS = 4000
@@ -21,8 +22,8 @@ def trace_plots(record: ChannelRecord, layout: Layout, findings: Sequence[Findin
     if (along := _ruler(record, layout)) is None:
         return []
     marks = list(_marks(record.name, along, layout, findings))
-    plots = (draw(record, along, marks) for draw in (_score, _map, _waveform, _residual, _reach))
-    return [plot for plot in plots if plot]
+    drawings = (_score, _map, _waveform, _residual, _sensitivity)
+    return [plot for draw in drawings if (plot := draw(record, along, marks))]
 
 
 def _ruler(record: ChannelRecord, layout: Layout) -> Ruler | None:
@@ -125,15 +126,24 @@ def _residual(record: ChannelRecord, along: Ruler, marks: list[Mark]) -> Plot | 
     )
 
 
-def _reach(record: ChannelRecord, along: Ruler, marks: list[Mark]) -> Plot | None:
+def _sensitivity(record: ChannelRecord, along: Ruler, marks: list[Mark]) -> Plot | None:
     if (portrait := record.portrait) is None:
         return None
-    return Plot(
-        "Sensitivity",
-        "The smallest new echo that would now be found, 95% of the time, within 100 readings.",
-        along.scale,
-        Scale("Amplitude", AMPLITUDE_UNIT, low=0),
-        _cells(portrait, along),
-        [Series("Smallest echo", portrait.detectable), Series("Noise", portrait.noise, "faint")],
-        marks,
-    )
+    scale = Scale("Amplitude", AMPLITUDE_UNIT, low=0)
+    series = [
+        Series("Smallest echo", portrait.detectable),
+        Series("Noise", portrait.noise, "faint"),
+    ]
+    if echo := record.reference_echo:
+        axis = portrait.axis
+        percent = floats(
+            [
+                percent_per_amplitude(echo, axis, portrait.baseline, axis.distance_m(time_s))
+                for time_s in axis.times_s
+            ]
+        )
+        if np.isfinite(percent).any():
+            scale = Scale("Loss", "% of cross-section", low=0)
+            series = [Series("Smallest loss", portrait.detectable * percent)]
+    note = "The smallest change that would now be found, 95% of the time, within 100 readings."
+    return Plot("Sensitivity", note, along.scale, scale, _cells(portrait, along), series, marks)

@@ -39,7 +39,7 @@ const drawPlots = (() => {
       font: font(12),
       stroke: colour("muted"),
       size: vertical ? 62 : 26,
-      space: vertical ? 32 : 72,
+      space: vertical ? 36 : 64,
       gap: 4,
       grid: { show: vertical, stroke: colour("grid"), width: 1 },
       ticks: { show: !vertical, stroke: colour("line"), width: 1, size: 5 },
@@ -72,20 +72,29 @@ const drawPlots = (() => {
     return [scale.low ?? min - pad, scale.high ?? max + pad];
   };
 
-  function line({ style }) {
+  function line({ style }, points) {
     const stroke = colour(style === "band" ? "band-edge" : style);
-    const options = { stroke, width: 1.4, points: { show: (u) => u.data[0].length < 3 } };
+    const options = { stroke, width: points > 1000 ? 0.7 : 1.4, points: { show: (u) => u.data[0].length < 3 } };
     if (style === "limit") return { ...options, width: 1, dash: [6, 5] };
     if (style === "faint" || style === "band") return { ...options, width: 1 };
     if (style !== "bars") return options;
     return { width: 0, fill: stroke, points: { show: false }, paths: uPlot.paths.bars({ size: [0.8, 40] }) };
   }
 
+  // A band's floor follows all the series. A limit follows the score, and what is over it is red.
+  function fills(series) {
+    let floor = series.length;
+    return series.flatMap((each, i) => {
+      if (each.style === "limit") return [{ series: [i, i + 1], fill: colour("damage-fill") }];
+      return each.floor ? [{ series: [i + 1, ++floor], fill: colour("band") }] : [];
+    });
+  }
+
   function heatColour(level) {
     const blend = (from, to, part) => from.map((c, i) => c + (to[i] - c) * part);
     const rgb = (name) => colour(name).match(/\w\w/g).map((hex) => parseInt(hex, 16));
     return level < 128
-      ? blend(rgb("heat-quiet"), rgb("heat-near"), (level / 127) ** 1.4)
+      ? blend(rgb("heat-quiet"), rgb("heat-near"), (level / 127) ** 1.6)
       : blend(rgb("heat-over"), rgb("heat-far"), (level - 128) / 127);
   }
 
@@ -157,11 +166,12 @@ const drawPlots = (() => {
   }
 
   function point(ctx, x, y, px, style) {
-    const radius = (style === "damage" ? 11 : 4.5) * px;
+    const ring = style !== "landmark";
+    const radius = (ring ? 11 : 4.5) * px;
     ctx.beginPath();
     ctx.arc(x, y, radius, 0, 2 * Math.PI);
-    if (style !== "damage") ctx.fill();
-    for (const [stroke, width] of style === "damage" ? [["card", 4], [style, 2]] : [["card", 1.5]]) {
+    if (!ring) ctx.fill();
+    for (const [stroke, width] of ring ? [["card", 4], [style, 2]] : [["card", 1.5]]) {
       ctx.strokeStyle = colour(stroke);
       ctx.lineWidth = width * px;
       ctx.stroke();
@@ -227,11 +237,8 @@ const drawPlots = (() => {
         y: { distr: spec.y.kind === "log" ? 3 : 1, range: yRange(spec.y) },
       },
       axes: [axis(spec.x, false), axis(spec.y, true)],
-      series: [{}, ...(image ? [{ width: 0, points: { show: false } }] : lines.map(line))],
-      bands: bands.map((band, i) => ({
-        series: [spec.series.indexOf(band) + 1, spec.series.length + i + 1],
-        fill: colour("band"),
-      })),
+      series: [{}, ...(image ? [{ width: 0, points: { show: false } }] : lines.map((each) => line(each, xs.length)))],
+      bands: fills(spec.series),
       hooks: {
         draw: [(u) => image && paintHeat(u, image, spec.shape === "true"), (u) => paintMarks(u, spec.marks)],
         setCursor: [(u) => (frame.dataset.readout = readout(u, spec))],
