@@ -1,5 +1,6 @@
 """The `echowatch` command."""
 
+import os
 import sys
 
 import typer
@@ -20,6 +21,8 @@ for group in (service, replay, files, simulate, plan, identify, operate, alarms)
 
 
 def main() -> None:
+    # The matrices are small. More threads would only spin, and could change the last digit.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app()
     except InputError as error:

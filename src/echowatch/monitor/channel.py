@@ -70,7 +70,7 @@ class Monitor:
         temperature_c: float | None = None,
         setup: Setup | None = None,
     ) -> Outcome:
-        """Take the next reading. `time` is in Unix seconds; without it, readings count as hourly."""
+        """Take the next reading. `time` is in Unix seconds; without it, readings are hourly."""
         state = self._state
         number, state.readings = state.readings, state.readings + 1
         time = float(time) if time is not None and math.isfinite(time) else number * HOUR_S

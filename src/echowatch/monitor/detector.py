@@ -102,7 +102,7 @@ class Detector:
         return self.compensator.reference + self.learnt.model.predict(covariates)
 
     def step_variance(self, readings: int) -> float:
-        """Of a step's size after this many more readings at this temperature, in noise variances."""
+        """Of a step's size after so many more readings at this temperature, in noise variances."""
         covariates = self.learnt.basis.at(self.compensator.covariate_c)[0]
         variance = self.previous_noise / readings + self.learnt.model.uncertainty(covariates)
         correlated = min(max(self.wander.persistence, 0.0), 0.9)

@@ -1,4 +1,4 @@
-"""The GLR paper's methods: stretch alone, then a fixed polynomial (classic) or OBS, then equation 5."""
+"""The GLR paper's methods: stretch alone, a fixed polynomial (classic) or OBS, and equation 5."""
 
 from dataclasses import dataclass
 
@@ -36,10 +36,14 @@ def fit_polynomial(position: Doubles, values: Singles, order: int) -> tuple[Doub
     return coefficients, values - design @ coefficients
 
 
+def highest_order(position: Doubles) -> int:
+    return min(HIGHEST_ORDER, position.size // 4, np.unique(position).size - 1)
+
+
 def best_order(position: Doubles, values: Singles) -> int:
     """The order that Akaike's criterion, corrected for few baselines, prefers over all cells."""
     count = len(values)
-    highest = min(HIGHEST_ORDER, count // 4, np.unique(position).size - 1)
+    highest = highest_order(position)
     explained = np.sum((np.linalg.qr(chebvander(position, highest))[0].T @ values) ** 2, axis=1)
     left = np.maximum(np.sum(values.astype(np.float64) ** 2) - np.cumsum(explained), 1e-300)
     terms = np.arange(1, highest + 2)
@@ -99,7 +103,7 @@ class Stretched:
 
 @dataclass
 class PublishedDetector:
-    """`rows` holds the polynomial's coefficients for the classic method, and the baselines for OBS."""
+    """`rows` holds the classic method's polynomial coefficients, or the baselines for OBS."""
 
     band: Band
     stretcher: Stretcher

@@ -24,10 +24,13 @@ class Cadence:
     interval_s: float = HOUR_S
     intervals: int = 0
     last_time: float = math.nan
+    late: bool = False
 
     def note(self, time: float) -> None:
         elapsed_s, self.last_time = time - self.last_time, time
-        if 0 < elapsed_s <= _LONGEST_INTERVAL_S:
+        # The step forward after a late reading covers time that was counted already.
+        was_late, self.late = self.late, elapsed_s < 0
+        if 0 < elapsed_s <= _LONGEST_INTERVAL_S and not was_late:
             self.intervals += 1
             # One outage should not lower the threshold, but a daily gap between bursts should.
             elapsed_s = min(max(elapsed_s, 1.0), max(24 * HOUR_S, 4 * self.interval_s))
