@@ -1,8 +1,11 @@
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 from prometheus_client import CollectorRegistry, Counter
+from sqlalchemy import event
 
 from echowatch.store.database import open_database
+from echowatch.web.context import MOST_READERS
 from tests.fixtures.browser import served
 from tests.fixtures.servers import free_port
 from tests.web.plant import PAGE, enrol, raise_alarm
@@ -78,3 +81,12 @@ def test_a_database_outage_is_a_503_without_secrets():
             assert response.status_code == 503
             assert "database is not answering" in response.text
             assert "hush-hush" not in response.text
+
+
+def test_a_crowd_of_readers_leaves_connections_for_ingest(store, client):
+    in_use = []
+    event.listen(store, "checkout", lambda *_: in_use.append(store.pool.checkedout()))
+    with ThreadPoolExecutor(80) as crowd:
+        statuses = set(crowd.map(lambda _: client.get("/").status_code, range(80)))
+    assert statuses == {200}
+    assert max(in_use) <= MOST_READERS

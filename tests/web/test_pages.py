@@ -50,8 +50,8 @@ def test_a_channel_and_its_alarm_plot_what_is_stored(engine):
     assert all(plot[axis]["unit"] for plot in plots.values() for axis in "xy")
     assert {"Sensitivity", "Temperature coverage"} < plots.keys()
     score = plots["Score"]
-    assert score["series"]["Score"].max() == latest.score.max()
-    assert score["xs"][score["series"]["Score"].argmax()] == pytest.approx(8.6, abs=0.15)
+    assert np.nanmax(score["series"]["Score"]) == latest.score.max()
+    assert score["xs"][np.nanargmax(score["series"]["Score"])] == pytest.approx(8.6, abs=0.15)
     assert [mark["x"] for mark in score["marks"]] == pytest.approx([5, 8.6], abs=0.15)
     assert np.allclose(plots["Residual"]["series"]["Latest"], np.abs(latest.residual))
     waveform = plots["Waveform and baseline"]["series"]["Reading"]
@@ -76,7 +76,7 @@ def test_an_alarm_keeps_its_evidence_after_a_new_baseline(store, client):
     assert "Score" not in plots_in(channel)
     assert "to 139" in text_of(alarm)
     score = plots_in(alarm)["Score"]["series"]
-    assert score["Score"].max() > score["Threshold"][0]
+    assert np.nanmax(score["Score"]) > score["Threshold"][0]
 
 
 def test_a_reference_echo_gives_sensitivity_in_cross_section(store, client):

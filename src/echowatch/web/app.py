@@ -1,5 +1,6 @@
 """The application, assembled."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 
 from fastapi import Depends, FastAPI, HTTPException, Request, Response
@@ -9,6 +10,7 @@ from sqlalchemy import Engine
 
 from echowatch.settings.service import Http
 from echowatch.web import api, pages, probes, sign_in
+from echowatch.web.context import MOST_READERS
 from echowatch.web.failures import EXPECTED, respond
 from echowatch.web.guard import SAFETY_HEADERS, identify, screen
 from echowatch.web.sessions import Sessions
@@ -25,6 +27,7 @@ def create_app(
     app.state.registry = registry
     app.state.not_ready = not_ready
     app.state.sessions = Sessions(http)
+    app.state.turns = asyncio.Semaphore(MOST_READERS)
     app.middleware("http")(_guard)
     app.include_router(probes.router)
     app.include_router(sign_in.router)

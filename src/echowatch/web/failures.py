@@ -4,7 +4,6 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from sqlalchemy.exc import OperationalError
-from sqlalchemy.exc import TimeoutError as PoolTimeout
 from starlette.exceptions import HTTPException
 
 from echowatch.errors import InputError
@@ -13,7 +12,7 @@ from echowatch.study.report.words import sentence
 from echowatch.web.guard import wants_page
 from echowatch.web.rendering import render
 
-EXPECTED = (HTTPException, RequestValidationError, InputError, OperationalError, PoolTimeout)
+EXPECTED = (HTTPException, RequestValidationError, InputError, OperationalError, TimeoutError)
 
 
 async def respond(request: Request, error: Exception) -> Response:

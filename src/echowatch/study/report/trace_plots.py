@@ -62,7 +62,9 @@ def _score(record: ChannelRecord, along: Ruler, marks: list[Mark]) -> Plot | Non
     if record.portrait is None or not record.scores:
         return None
     latest = record.scores[-1]
-    scale, series = scored("Score", latest.score, latest.threshold)
+    # A gap, since a line at zero would say that an unwatched stretch is sound.
+    unwatched = np.isnan(record.portrait.detectable) & (latest.score == 0)
+    scale, series = scored("Score", np.where(unwatched, np.nan, latest.score), latest.threshold)
     note = "The evidence that something has changed at each place. Over the threshold, it alarms."
     return Plot("Score", note, along.scale, scale, _cells(record.portrait, along), series, marks)
 

@@ -90,18 +90,20 @@ const drawPlots = (() => {
     });
   }
 
-  function heatColour(level) {
+  function heatColour(level, hush) {
     const blend = (from, to, part) => from.map((c, i) => c + (to[i] - c) * part);
     const rgb = (name) => colour(name).match(/\w\w/g).map((hex) => parseInt(hex, 16));
     return level < 128
-      ? blend(rgb("heat-quiet"), rgb("heat-near"), (level / 127) ** 1.6)
+      ? blend(rgb("heat-quiet"), rgb("heat-near"), (level / 127) ** hush)
       : blend(rgb("heat-over"), rgb("heat-far"), (level - 128) / 127);
   }
 
-  function heatImage({ columns, levels }) {
+  // Scores are hushed, so that noise does not look like news. A plate's votes are not.
+  function heatImage({ heat: { columns, levels }, shape }) {
+    const hush = shape === "true" ? 1 : 1.6;
     const cells = bytes(levels);
     const rows = cells.length / columns;
-    const palette = Array.from({ length: 256 }, (_, level) => [...heatColour(level), 255]);
+    const palette = Array.from({ length: 256 }, (_, level) => [...heatColour(level, hush), 255]);
     const pixels = new ImageData(columns, rows);
     cells.forEach((level, i) => {
       const row = rows - 1 - Math.floor(i / columns);
@@ -214,7 +216,7 @@ const drawPlots = (() => {
     const xs = numbers(spec.xs, Float64Array);
     const bands = spec.series.filter((series) => series.floor);
     const lines = [...spec.series, ...bands.map((band) => ({ ...band, values: band.floor }))];
-    const image = spec.heat && heatImage(spec.heat);
+    const image = spec.heat && heatImage(spec);
     const columns = image ? [xs] : lines.map((series) => numbers(series.values, Float32Array));
     const slack = xs.at(-1) > xs[0] ? 0 : 1;
     const whole = { min: spec.x.low ?? xs[0] - slack, max: spec.x.high ?? xs.at(-1) + slack };
