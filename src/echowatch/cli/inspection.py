@@ -1,5 +1,7 @@
 """How `inspect` prints a series."""
 
+import io
+import sys
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
@@ -14,6 +16,8 @@ _HEADINGS = ("readings", "samples", "rate Hz", "start s", "burst Hz", "cycles", 
 
 
 def show(series: Series, channels: list[ChannelSummary]) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Names may be in any script.
     columns = [Column(heading, justify="right") for heading in _HEADINGS]
     table = Table("channel", *columns, box=None, pad_edge=False)
     for channel in channels:

@@ -40,6 +40,7 @@ class Facts:
     step_s: float | None = None
     start_s: float | None = None
     rows: int | None = None
+    steps_differ: bool = False
 
 
 def seconds_per(unit: str) -> float | None:
@@ -60,7 +61,7 @@ def find_headings(table: Table, above: list[list[str]], notes: str) -> list[Head
         return _unnamed(table, notes, has_title=bool(above))
     units = [""] * len(table.columns)
     if len(rows) > 1 and _are_units(rows[0], rows[1]):
-        units = [cell.strip("()[] ") for cell in rows.pop(0)]
+        units = [cell.strip("()[] -") for cell in rows.pop(0)]
     headings = []
     for cell, unit in zip(rows[0], units, strict=True):
         name, own_unit = split_unit(cell)
@@ -94,9 +95,11 @@ def _are_units(lower: list[str], upper: list[str]) -> bool:
     over_time = [
         name for name, unit in zip(upper, lower, strict=True) if seconds_per(unit.strip("()[]"))
     ]
+    if over_time and not _names_an_axis(lower):
+        return True
     if over_time:
         return _names_an_axis(over_time) or over_time[0].lower() in ("", "source")
-    return "sequence" in map(str.lower, lower) and _names_an_axis(upper)
+    return _names_an_axis(upper) and not _names_an_axis(lower)
 
 
 def _unnamed(table: Table, notes: str, has_title: bool) -> list[Heading]:
@@ -125,7 +128,7 @@ def _fact(keys: str) -> re.Pattern[str]:
     """Matches a key, perhaps its unit, a number, and perhaps its unit there instead."""
     return re.compile(
         rf"(?:^|[\t#;] ?)(?:{keys})(?: ?[(\[]([^\t\n]{{1,12}})[)\]]|[_ ]([^\W\d]{{1,4}})\b)?"
-        r"(?:[\t :=]|- ){1,40}([-+]?\d[\d.,]*(?:e[-+]?\d+)?)([\t ]\d{3}\b)?[\t ]?([^\s\d]*)",
+        r"(?:[\t :=,]|- ){1,40}([-+]?\d(?:[\d.,]*\d)?\.?(?:e[-+]?\d+)?)([\t ]\d{3}\b)?[\t ]?([^\s\d]*)",
         re.M,
     )
 
@@ -156,6 +159,9 @@ def find_facts(notes: str) -> Facts:
     # A gated export holds only part of the record.
     gated = re.search(r"^gating\t(?!0[.,0]*% to 100)", notes, re.M)
     count = int(min(number(rows[3]) or 0, 1e12)) if rows and not gated else None
+    steps = re.search(r"^delta_x\t(.*)", notes, re.M)
+    if steps and len(set(map(number, steps[1].split()))) > 1:
+        return Facts(rows=count, steps_differ=True)
     return Facts(step_s if step_s and step_s > 0 else None, _seconds(_START.search(notes)), count)
 
 

@@ -32,7 +32,7 @@ def fit_step(axis: Values, called: str) -> tuple[float, float]:
     steps = axis[1:] - axis[:-1]
     spread = float(steps.max() - steps.min())
     if spread * count < step:
-        return step, spread / span
+        return step, 2 * spread / span
     rows = np.arange(count) - (count - 1) / 2
     centred = axis - axis.mean()
     step = float(rows @ centred) / (count * (count * count - 1) / 12)

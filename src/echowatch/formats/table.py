@@ -124,7 +124,8 @@ def _is_spoilt(cell: str) -> bool:
 def _end(lines: list[str], separator: str, columns: list[int], first: int) -> int:
     """Leave out closing remarks, such as a row of totals."""
     for end in range(len(lines), max(first, len(lines) - _MAX_FOOTER_LINES), -1):
-        cell = _cells(split(lines[end - 1], separator), columns)[0]
+        row = split(lines[end - 1], separator)
+        cell = row[columns[0]] if columns[0] < len(row) else "".join(row)
         remark = not _is_value(cell) and not _is_spoilt(cell) and not re.match(r"[-+\d]|#\w", cell)
         if lines[end - 1].strip() and not remark:
             return end
@@ -166,7 +167,7 @@ def read_blocks(table: Table) -> list[Values]:
 
 def _read_regular(table: Table) -> Values:
     lines, separator = table.lines[table.first : table.end], table.separator
-    if separator != "," and _has_decimal_commas(spread(lines)):
+    if separator != "," and _shows_decimal_mark(spread(lines), ","):
         body = "\n".join(lines)
         if "." in body:
             raise ValueError("both decimal marks")
@@ -182,8 +183,9 @@ def _read_regular(table: Table) -> Values:
     return rows.view(np.float64).reshape(len(rows), len(wanted))
 
 
-def _has_decimal_commas(lines: list[str]) -> bool:
-    cells = (cell for line in lines if "," in line for cell in re.findall(r"\d+,\d+[eE]?", line))
+def _shows_decimal_mark(texts: list[str], mark: str) -> bool:
+    pattern = rf"\d+[{mark}]\d+[eE]?"
+    cells = (cell for text in texts if mark in text for cell in re.findall(pattern, text))
     return any(not _GROUPED.fullmatch(cell) for cell in cells)
 
 
@@ -216,14 +218,16 @@ def _find_heading(table: Table, heading: str | None, start: int) -> int | None:
     return None
 
 
-def _doubtful_mark(table: Table) -> str:
+def _doubtful_mark(table: Table) -> str | None:
     """The mark that is not this file's decimal mark, and so may be grouping thousands."""
     rows = [split(line, table.separator) for line in spread(table.lines[table.first :], 200)]
     cells = [cell for row in rows for cell in _cells(row, table.columns)]
-    return "." if _has_decimal_commas(cells) else ","
+    if not _shows_decimal_mark(cells, ","):
+        return ","
+    return None if _shows_decimal_mark(cells, ".") else "."
 
 
-def _read_row(table: Table, row: list[str], doubtful_mark: str) -> list[float]:
+def _read_row(table: Table, row: list[str], doubtful_mark: str | None) -> list[float]:
     width = table.columns[-1] + 1
     if len(row) < width:
         raise InputError(f"cut short, with {len(row)} of {width} cells")
@@ -235,7 +239,7 @@ def _read_row(table: Table, row: list[str], doubtful_mark: str) -> list[float]:
         value = number(cell)
         if value is None and cell.lower() not in MISSING:
             raise InputError(f"{cell[:40]!r} in column {column + 1} is not a number")
-        if doubtful_mark in cell and _GROUPED.fullmatch(cell):
+        if doubtful_mark and doubtful_mark in cell and _GROUPED.fullmatch(cell):
             raise InputError(f"{cell!r} may be a decimal or thousands; save it without grouping")
         values.append(math.nan if value is None else value)
     return values

@@ -39,6 +39,8 @@ def traces_from_columns(
     axes = [i for i, heading in enumerate(headings) if is_axis(heading, columns[i], len(columns))]
     clocks = {i: _clock(headings[i], columns[i], facts, options) for i in axes}
     timed = [i for i in axes if clocks[i].rate_hz]
+    if facts.steps_differ and not timed and not options.sample_rate_hz:
+        raise InputError("its header gives the channels different steps; save it with time columns")
     stated = _Clock(facts.step_s and rate_hz(facts.step_s), facts.start_s or 0.0)
     traces: list[Trace] = []
     for index, (heading, values) in enumerate(zip(headings, columns, strict=True)):
@@ -65,9 +67,9 @@ def is_axis(heading: Heading, values: Values, columns: int) -> bool:
 
 def _mostly_rises(values: Values) -> bool:
     """Lenient, so that a time column with a flaw is reported instead of read as a channel."""
+    rises = np.count_nonzero(values[1:] > values[:-1])
     falls = np.count_nonzero(values[1:] < values[:-1])
-    known = values[~np.isnan(values)]
-    return bool(known.size and known.max() > known[0] and falls <= len(values) // 100)
+    return bool(rises > 20 * falls and rises > len(values) // 1000)
 
 
 def _clock(heading: Heading, axis: Values, facts: Facts, options: ReadOptions) -> _Clock:
@@ -87,7 +89,10 @@ def _clock(heading: Heading, axis: Values, facts: Facts, options: ReadOptions) -
         return _Clock(facts.step_s and rate_hz(facts.step_s), (facts.start_s or 0) + offset_s)
     unit_s = unit_s or _implied_unit_s(heading, step, facts)
     if unit_s is None:
-        return _Clock(None, 0.0)
+        if options.sample_rate_hz or facts.step_s:
+            return _Clock(facts.step_s and rate_hz(facts.step_s), 0.0)
+        unit = f"the unknown unit {heading.unit[:20]!r}" if heading.unit else "no unit"
+        raise InputError(f"its time column has {unit}; name one, or pass --sample-rate-hz")
     if facts.step_s and abs(facts.step_s / (step * unit_s) - 1) <= tolerance:
         return _Clock(rate_hz(facts.step_s), first * unit_s)
     return _Clock(rate_hz(step * unit_s, tolerance), first * unit_s)

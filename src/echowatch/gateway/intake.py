@@ -68,10 +68,7 @@ class Intake:
         self._records = {path: record for path in stamps if (record := known_record(path))}
         files = [p for p in stamps if p not in self._records or not self._records[p].done]
         self.files_done = len(stamps) - len(files)
-        time: Callable[[Path], float | None] = partial(
-            time_of, options=self._options, log=self._log
-        )
-        files = in_time_order(files, partial(self._tried, time, 0.0))
+        files = in_time_order(files, self._time_of)
         planned = list(stages(files, partial(self._tried, recorded_channel, "")))
         if any(path not in self._records for path in files):
             modified = {path: stamps[path][1] / 1e9 for path in files}
@@ -80,6 +77,11 @@ class Intake:
                 if path not in self._records and path not in self._failed:
                     self._save(path, FileRecord(*stamps[path], first_time))
         return planned
+
+    def _time_of(self, path: Path) -> float | None:
+        """An unreadable file must not cost the others their order."""
+        time = self._tried(partial(time_of, options=self._options, log=self._log), None, path)
+        return 0.0 if path in self._failed else time
 
     def _untimed_readings(self, path: Path) -> int:
         if format_of(path) != "recording":
