@@ -6,12 +6,14 @@ hold set points and odd ones follow the days.
 
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
 from benchmarks.figures import Figure, main
+from echowatch.acquisition import Acquisition
 from echowatch.monitor import Monitor
 from echowatch.monitor.alarm_rules import judge
 from echowatch.monitor.finding import Finding
@@ -38,13 +40,18 @@ class Run:
     errors: tuple[float, ...] = ()
 
 
-def findings_of(simulation: Simulation, layout: Layout, readings: int = READINGS) -> list[Finding]:
-    monitors = {
-        name: Monitor(setup, layout.options_for(name, setup, Options()))
-        for name, setup in simulation.setups.items()
-    }
+def findings_of(
+    acquisitions: Iterable[Acquisition], layout: Layout, readings: int = READINGS
+) -> list[Finding]:
+    monitors: dict[str, Monitor] = {}
     known: dict[int, Finding] = {}
-    for one in simulation.acquisitions(readings):
+    for one in islice(acquisitions, readings):
+        monitors = monitors or {
+            trace.channel: Monitor(
+                trace.setup, layout.options_for(trace.channel, trace.setup, Options())
+            )
+            for trace in one.traces
+        }
         outcomes = {
             trace.channel: monitors[trace.channel].feed(trace.samples, one.time, one.temperature_c)
             for trace in one.traces
@@ -54,8 +61,9 @@ def findings_of(simulation: Simulation, layout: Layout, readings: int = READINGS
     return list(known.values())
 
 
-def over_forty_degrees(structure: Ring | Plate, low_c: float, seed: int) -> Simulation:
-    return Simulation(structure, (Daily if seed % 2 else Held)(low_c, low_c + 40), seed=seed)
+def over_forty_degrees(structure: Ring | Plate, low_c: float, seed: int) -> Iterable[Acquisition]:
+    climate = (Daily if seed % 2 else Held)(low_c, low_c + 40)
+    return Simulation(structure, climate, seed=seed).acquisitions()
 
 
 def plate_findings(plate: Plate, seed: int, readings: int = READINGS) -> list[Finding]:

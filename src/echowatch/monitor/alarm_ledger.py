@@ -2,13 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
+from echowatch.monitor.channel import Monitor
 from echowatch.monitor.finding import AlarmEvent, Change, Finding
 from echowatch.monitor.outcome import AlarmKind, Indication, Trouble
-
-if TYPE_CHECKING:
-    from echowatch.monitor.channel import Monitor
 
 # Damage calls again when it is surely this many times the size at which it last called.
 GROWTH_TO_CALL = 1.5
@@ -42,7 +39,7 @@ class SensorFault:
     place: Place = Place()
 
 
-def sightings_of(monitors: Mapping[str, "Monitor"]) -> list[Sighting]:
+def sightings_of(monitors: Mapping[str, Monitor]) -> list[Sighting]:
     return [
         Sighting(channel, indication, monitor.readings - 1 - indication.first_reading, axis.burst_s)
         for channel, monitor in monitors.items()
@@ -51,11 +48,16 @@ def sightings_of(monitors: Mapping[str, "Monitor"]) -> list[Sighting]:
     ]
 
 
+def own_trouble(monitor: Monitor) -> Trouble | None:
+    """A fault that spoils the channel's traces, as a bad thermometer does not."""
+    return next((t for t in monitor.troubles if t.kind is not AlarmKind.THERMOMETER), None)
+
+
 class Ledger:
     """Collects the events of one acquisition."""
 
     def __init__(
-        self, monitors: Mapping[str, "Monitor"], known: Sequence[Finding], time: float
+        self, monitors: Mapping[str, Monitor], known: Sequence[Finding], time: float
     ) -> None:
         self._monitors, self._time = monitors, time
         self._next = max((finding.number for finding in known), default=-1) + 1
@@ -65,7 +67,7 @@ class Ledger:
 
     def lead(self, old: Finding | None, sightings: Sequence[Sighting]) -> Sighting:
         """Whose size counts: the first in order, and that channel's for as long as it works."""
-        working = [s for s in sightings if not self._monitors[s.channel].troubles] or sightings
+        working = [s for s in sightings if not own_trouble(self._monitors[s.channel])] or sightings
         return next((s for s in working if old and s.channel == old.channel), working[0])
 
     def report_damage(

@@ -2,21 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from echowatch.monitor import plate, ring
 from echowatch.monitor.alarm_ledger import Ledger, SensorFault
+from echowatch.monitor.channel import Monitor
 from echowatch.monitor.finding import AlarmEvent, Finding
 from echowatch.monitor.layout import Layout
 from echowatch.monitor.outcome import AlarmKind, Outcome, Trouble
 
-if TYPE_CHECKING:
-    from echowatch.monitor.channel import Monitor
-
 
 def judge(
     layout: Layout,
-    monitors: Mapping[str, "Monitor"],
+    monitors: Mapping[str, Monitor],
     outcomes: Mapping[str, Outcome],
     known: Sequence[Finding],
 ) -> list[AlarmEvent]:
@@ -35,7 +32,7 @@ def judge(
 
 
 def _other_faults(
-    layout: Layout, monitors: Mapping[str, "Monitor"], failed_discs: Sequence[SensorFault]
+    layout: Layout, monitors: Mapping[str, Monitor], failed_discs: Sequence[SensorFault]
 ) -> list[SensorFault]:
     """Channels share a fault if they share its hardware: a ring, a network or a thermometer."""
     explained = {channel for fault in failed_discs for channel in fault.channels}

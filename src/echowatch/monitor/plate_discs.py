@@ -4,15 +4,12 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from statistics import median
-from typing import TYPE_CHECKING
 
-from echowatch.monitor.alarm_ledger import Place, SensorFault, Sighting
+from echowatch.monitor.alarm_ledger import Place, SensorFault, Sighting, own_trouble
+from echowatch.monitor.channel import Monitor
 from echowatch.monitor.finding import Finding
 from echowatch.monitor.layout import Layout
 from echowatch.monitor.outcome import AlarmKind, Trouble
-
-if TYPE_CHECKING:
-    from echowatch.monitor.channel import Monitor
 
 MOST = 0.6
 DISCS_PER_SUSPECT = 4
@@ -22,7 +19,7 @@ CONTRAST = 30.0
 
 
 class Network:
-    def __init__(self, layout: Layout, monitors: Mapping[str, "Monitor"]) -> None:
+    def __init__(self, layout: Layout, monitors: Mapping[str, Monitor]) -> None:
         self._layout, self._monitors = layout, monitors
         paths: dict[int, list[str]] = {}
         partners: dict[int, set[int]] = {}
@@ -94,8 +91,7 @@ class Network:
         return SensorFault(trouble, tuple(own), Place(x_m=x_m, y_m=y_m, landmark=_name(disc)))
 
     def _trouble(self, channel: str) -> Trouble | None:
-        troubles = self._monitors[channel].troubles
-        return next((t for t in troubles if t.kind is not AlarmKind.THERMOMETER), None)
+        return own_trouble(self._monitors[channel])
 
     def _affected(self, channel: str) -> bool:
         return bool(self._monitors[channel].indications or self._trouble(channel))

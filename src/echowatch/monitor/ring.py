@@ -5,16 +5,13 @@ A channel that is no part of a ring is treated as a ring of its own.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
-from echowatch.monitor.alarm_ledger import Ledger, Place, Sighting, sightings_of
+from echowatch.monitor.alarm_ledger import Ledger, Place, Sighting, own_trouble, sightings_of
+from echowatch.monitor.channel import Monitor
 from echowatch.monitor.finding import Finding
 from echowatch.monitor.layout import Layout
 from echowatch.monitor.outcome import ChannelState, Outcome, Verdict
 from echowatch.monitor.ring_clock import clock_hour
-
-if TYPE_CHECKING:
-    from echowatch.monitor.channel import Monitor
 
 # Echoes closer than this part of a burst cannot be told apart.
 SAME_PLACE_BURSTS = 0.75
@@ -35,7 +32,7 @@ class _Defect:
 
 def judge(
     layout: Layout,
-    monitors: Mapping[str, "Monitor"],
+    monitors: Mapping[str, Monitor],
     outcomes: Mapping[str, Outcome],
     ledger: Ledger,
 ) -> None:
@@ -64,7 +61,7 @@ def judge(
 
 
 def _confirmed(
-    layout: Layout, monitors: Mapping[str, "Monitor"], sightings: Sequence[Sighting]
+    layout: Layout, monitors: Mapping[str, Monitor], sightings: Sequence[Sighting]
 ) -> bool:
     """Whether the torsional channels that could have seen it too bear it out."""
     best = sightings[0]
@@ -73,7 +70,7 @@ def _confirmed(
         (other := layout.ring_channel(channel))
         and (other.direction, other.flexural) == (ring.direction, False)
         and monitor.state is ChannelState.MONITORING
-        and not monitor.troubles
+        and not own_trouble(monitor)
         for channel, monitor in monitors.items()
         if channel != best.channel
     )

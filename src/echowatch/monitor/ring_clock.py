@@ -7,16 +7,13 @@ and times sin a in the horizontal one. The flexural traces must be corrected for
 import cmath
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from echowatch.monitor.alarm_ledger import Sighting
+from echowatch.monitor.alarm_ledger import Sighting, own_trouble
+from echowatch.monitor.channel import Monitor
 from echowatch.monitor.layout import Layout
 from echowatch.monitor.outcome import Outcome
-
-if TYPE_CHECKING:
-    from echowatch.monitor.channel import Monitor
 
 # Below this the angle's standard error is over half an hour, as for damage all round the pipe.
 FEWEST_SIGMAS = 4.0
@@ -25,19 +22,20 @@ SETTLED_HOURS = 0.25
 
 def clock_hour(
     layout: Layout,
-    monitors: Mapping[str, "Monitor"],
+    monitors: Mapping[str, Monitor],
     outcomes: Mapping[str, Outcome],
     lead: Sighting,
     before: float | None,
 ) -> float | None:
     """Above 0 and up to 12. It stays at `before` unless there is reason to move it."""
-    if before is not None and lead.age & (lead.age - 1):
+    if before is not None and lead.age.bit_count() > 1:
         return before  # It changes slowly, so look again each time that the age doubles.
     power, agreement = np.zeros(2), np.zeros(2)
     for names in _triples(layout, monitors, lead.channel):
         echoes, errors = np.array([_echo(monitors[n], outcomes.get(n), lead) for n in names]).T
         weight = 1 / np.max(errors.real) ** 2
-        if weight > 0:
+        # A flexural change far above the torsional one has some other cause.
+        if weight > 0 and np.abs(echoes).max() < 2 * abs(echoes[0]):
             power += weight * (np.abs(echoes[1:]) ** 2 - 2 * errors.real[1:] ** 2)
             agreement += weight * (echoes[1:] * echoes[0].conjugate()).real
     if power.sum() < FEWEST_SIGMAS**2:
@@ -51,20 +49,20 @@ def clock_hour(
 
 
 def _triples(
-    layout: Layout, monitors: Mapping[str, "Monitor"], channel: str
+    layout: Layout, monitors: Mapping[str, Monitor], channel: str
 ) -> list[tuple[str, str, str]]:
     """For each frequency that looks the same way: torsional, vertical and horizontal."""
     series: dict[frozenset[str], dict[str | None, str]] = {}
     for name, monitor in monitors.items():
         ring = layout.ring_channel(name)
-        usable = ring and ring.direction == layout.direction(channel) and not monitor.troubles
+        usable = ring and ring.direction == layout.direction(channel) and not own_trouble(monitor)
         if ring and usable and ring.flexural == bool(ring.plane):
             series.setdefault(ring.series, {})[ring.plane] = name
     whole = [one for one in series.values() if len(one) == 3 and layout.ring_channel(channel)]
     return [(one[None], one["vertical"], one["horizontal"]) for one in whole]
 
 
-def _echo(monitor: "Monitor", outcome: Outcome | None, lead: Sighting) -> tuple[complex, float]:
+def _echo(monitor: Monitor, outcome: Outcome | None, lead: Sighting) -> tuple[complex, float]:
     """The change at the defect since it began, and its standard error."""
     axis, step = monitor.axis, monitor.step(lead.indication.onset_time)
     if axis is None or step is None or outcome is None or outcome.stretch is None:
