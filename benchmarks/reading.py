@@ -38,8 +38,10 @@ def _xls(path):
 
 
 def _hdf5(path):
+    settings = ("channels", "sampling_frequency", "signal_frequency", "signal_cycles")
+    names = ["pitchcatch/catch", "Temperature/values", "timestamp"]
     with h5py.File(path) as file:
-        return file["pitchcatch/catch"][()], file["command/pitchcatch/channels"][()]
+        return [file[name][()] for name in names + [f"command/pitchcatch/{s}" for s in settings]]
 
 
 def _tdms(path):

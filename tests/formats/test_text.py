@@ -240,3 +240,17 @@ def test_damage_never_crashes(read, layout, place, removed, inserted):
     with suppress(InputError):
         for acquisition in read(text[:place] + inserted + text[place:][removed:]):
             assert all(trace.samples.size for trace in acquisition.traces)
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_a_long_file_reads_like_a_short_one(read, line_end):
+    rows = ["Title °", "t (us);a", *(f"{row};{row % 7}.25" for row in range(20_000)), ""]
+    text = line_end.join(rows)
+    for saved in (text, text.replace(".", ","), text + "Total;3"):
+        (trace,) = read(saved, "cp1252")[0].traces
+        assert (trace.channel, trace.setup.sample_rate_hz) == ("a", 1e6)
+        np.testing.assert_array_equal(trace.samples, np.arange(20_000) % 7 + 0.25)
+    with pytest.raises(InputError, match="line 5003: 'x'"):
+        read(text.replace(f"{line_end}5000;2.25", f"{line_end}5000;x"))
+    with pytest.raises(InputError, match="cut short in line 20002"):
+        read(text.rstrip()[:-1])

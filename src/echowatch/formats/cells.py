@@ -1,6 +1,7 @@
 """Delimited text as rows of cells, for waveforms and logs alike."""
 
 import csv
+import io
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from echowatch.errors import InputError
 from echowatch.formats.traces import check_size
 
 MAX_TEXT_BYTES = 1 << 30
+_PART_BYTES = 1 << 13
 SPACES = " "
 MISSING = frozenset({"", "-", "--", "---", "na", "n/a", "#n/a", "nan", "null", "none"})
 
@@ -28,6 +30,18 @@ def read_text(path: Path, limit_chars: int = -1) -> str:
     if "\0" in text:
         raise InputError("it holds NUL bytes, so it is unfinished, binary or UTF-16; use UTF-8")
     return text
+
+
+def read_excerpt(path: Path) -> str:
+    """Whole lines from the start, the middle and the end of a file too long to split quickly."""
+    with path.open("rb") as file:
+        size_bytes, parts = file.seek(0, 2), []
+        check_size(size_bytes, MAX_TEXT_BYTES)
+        for offset in (0, size_bytes // 2, size_bytes - _PART_BYTES):
+            file.seek(offset)
+            parts.append(file.read(_PART_BYTES).splitlines(keepends=True))
+    lines = parts[0][:-1] + parts[1][1:-1] + parts[2][1:]
+    return io.TextIOWrapper(io.BytesIO(b"".join(lines)), "utf-8-sig", "replace").read()
 
 
 def spread(lines: Sequence[str], count: int = 8) -> list[str]:
@@ -69,7 +83,7 @@ def split(line: str, separator: str) -> list[str]:
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
         except csv.Error as error:
             raise InputError(f"cannot split the line {line[:40]!r}: {error}") from error
-    return [cell.strip() for cell in cells]
+    return list(map(str.strip, cells))
 
 
 def number(cell: str) -> float | None:

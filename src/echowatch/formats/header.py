@@ -23,7 +23,7 @@ _RATE_UNIT = re.compile(r"([kmg]?)(?:hz|sa?/s|sps|samples?/s(?:ec)?)")
 _OTHER_UNIT = re.compile(r"[mu]?[vag]|volt(s|age)?|amp(ere)?s?|sequence|value|[(\[].*[)\]]|")
 _BRACKETED_UNIT = re.compile(r"(.*?) ?[(\[]([^()\[\]]*)[)\]]")
 _SUFFIXED_UNIT = re.compile(r"(time|t|x|zeit)(?: in |[ _/,]+)(?!stamp|tag|axis|value)(\w+)", re.I)
-_NOT_A_NAME = re.compile(r"[:=] *[-+]?\d| - \d|^[-+.,\deE ]{3,}$|^0$|^\*\*\*|^```|^sep=")
+_NOT_A_NAME = re.compile(r"[:=][ ,]*[-+]?\d|:,*$| - \d|^[-+.,\deE ]{3,}$|^0$|^\*\*\*|^```|^sep=")
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,7 +128,8 @@ def _fact(keys: str) -> re.Pattern[str]:
     """Matches a key, perhaps its unit, a number, and perhaps its unit there instead."""
     return re.compile(
         rf"(?:^|[\t#;] ?)(?:{keys})(?: ?[(\[]([^\t\n]{{1,12}})[)\]]|[_ ]([^\W\d]{{1,4}})\b)?"
-        r"(?:[\t :=,]|- ){1,40}([-+]?\d(?:[\d.,]*\d)?\.?(?:e[-+]?\d+)?)([\t ]\d{3}\b)?[\t ]?([^\s\d]*)",
+        r"(?:[\t :=,]|- ){1,40}([-+]?\d(?:[\d.,]*\d)?\.?(?:e[-+]?\d+)?)"
+        r"([\t ]\d{3}\b)?[\t ]?([^\s\d]*)",
         re.M,
     )
 
@@ -151,6 +152,8 @@ def join_notes(rows: list[list[str]]) -> str:
 
 
 def find_facts(notes: str) -> Facts:
+    if not re.search(r"[\s:=,]-?\d", notes):
+        return Facts()
     notes = notes.lower()
     step_s = _seconds(_STEP.search(notes))
     if not step_s and (rate := _hertz(_RATE.search(notes))):

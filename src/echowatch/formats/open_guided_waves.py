@@ -1,15 +1,17 @@
 """Open Guided Waves HDF5 files: one frequency, with a row for each pitch-catch path."""
 
+import math
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
+from numpy.typing import NDArray
 
 from echowatch.acquisition import Acquisition, Trace
 from echowatch.errors import InputError
 from echowatch.formats.options import ReadOptions
-from echowatch.formats.sampling import Values
 from echowatch.formats.traces import (
     as_samples,
     check_size,
@@ -28,11 +30,10 @@ _DATENUM_OF_1970 = 719_529
 
 def read(path: Path, options: ReadOptions) -> list[Acquisition]:
     with naming(path), parsing(_KIND), _open(path) as file:
-        if (dataset := file.get(_CATCH)) is None:
+        if not (catch := _load(file, _CATCH)).size:
             raise InputError(f"not {_KIND}: no {_CATCH} among {list(file)[:10]}")
-        check_size(dataset.nbytes)
-        catch = np.atleast_2d(as_samples(dataset[()], _CATCH))
-        pairs = _values(file, f"{_COMMAND}/channels")
+        catch = np.atleast_2d(as_samples(catch, _CATCH))
+        pairs = _load(file, f"{_COMMAND}/channels")
         if pairs.shape != (len(catch), 2) or catch.ndim != 2:
             raise InputError(
                 f"{_COMMAND}/channels {pairs.shape} needs a pair per row of {_CATCH} {catch.shape}"
@@ -64,17 +65,21 @@ def _open(path: Path) -> h5py.File:
     return h5py.File(path, "r", locking=False)
 
 
-def _values(file: h5py.File, name: str) -> Values:
-    if (dataset := file.get(name)) is None:
+def _load(file: h5py.File, name: str) -> NDArray[Any]:
+    """Empty if there is no such dataset. h5py's low-level calls are much the quicker."""
+    try:
+        dataset = h5py.h5d.open(file.id, name.encode())
+    except KeyError:
         return np.empty(0)
-    check_size(dataset.nbytes)
-    return np.asarray(dataset[()], dtype=np.float64)
+    shape, dtype = dataset.shape, dataset.dtype
+    check_size(math.prod(shape) * dtype.itemsize)
+    dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, values := np.empty(shape, dtype))
+    return values
 
 
 def _mean(file: h5py.File, name: str) -> float | None:
-    values = _values(file, name)
-    known = values[np.isfinite(values)]
-    return float(known.mean()) if known.size else None
+    known = list(filter(math.isfinite, _load(file, name).ravel().tolist()))
+    return sum(known) / len(known) if known else None
 
 
 def _time(file: h5py.File, options: ReadOptions) -> float | None:

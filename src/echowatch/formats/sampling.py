@@ -46,7 +46,7 @@ def fit_step(axis: Values, called: str) -> tuple[float, float]:
             f"{called} goes from {axis[row]:.10g} to {axis[row + 1]:.10g}, but its usual step"
             f" is {np.median(steps):.4g}: rows are missing, repeated or unevenly spaced"
         )
-    return step, error / span
+    return step, 4 * error / span
 
 
 def rate_hz(step_s: float, tolerance: float = 0.0) -> float:

@@ -1,27 +1,20 @@
 """Finds the block of numbers in delimited text, whatever stands above, beside or below it."""
 
-import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-import numpy as np
-
 from echowatch.errors import InputError
-from echowatch.formats.cells import MISSING, SPACES, find_separator, number, split, spread
-from echowatch.formats.sampling import Values
+from echowatch.formats.cells import MISSING, find_separator, number, split, spread
 
 MAX_HEADER_LINES = 5000
 MAX_COLUMNS = 4096
 _MAX_FOOTER_LINES = 20
 _BESIDE_LINES = 40
 
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _SPOILT_NUMBER = re.compile(r"#[A-Z/]+\S*|[^:=]{0,10}\d[.,]\d[^:=]{0,20}")
-_FRACTION = re.compile(r"[.,]\d*(?:[eE][-+]?\d*)?$")
-_DIGITS_TO_ZERO = str.maketrans("123456789-", "000000000+")
 
 
 @dataclass(frozen=True)
@@ -44,8 +37,9 @@ class Table:
         """The notes that some oscilloscopes write to the left of the first rows."""
         if not self.columns[0]:
             return []
-        rows = map(self.row, range(self.first, min(self.end, self.first + _BESIDE_LINES)))
-        return [row for row in rows if row and row[0]]
+        lines = self.lines[self.first : min(self.end, self.first + _BESIDE_LINES)]
+        rows = [split(line, self.separator) for line in lines if line[:1] != self.separator]
+        return [row[: self.columns[-1]] for row in rows if row and row[0]]
 
 
 def find_table(text: str) -> Table:
@@ -65,18 +59,18 @@ def _number_columns(lines: list[str], separator: str) -> list[int]:
     if any(len(row) > MAX_COLUMNS for row in rows):
         raise InputError(f"it has over {MAX_COLUMNS} columns; each column must be one channel")
     votes: Counter[int] = Counter()
-    for row in [row for row in rows if _leads_with_number(row)] or rows[:3]:
+    for row in [row for row in rows if leads_with_number(row)] or rows[:3]:
         for column, cell in enumerate(row):
             if cell:
                 votes[column] += 2 if number(cell) is not None else -1
     return sorted(column for column, vote in votes.items() if vote > 0)
 
 
-def _leads_with_number(row: list[str]) -> bool:
+def leads_with_number(row: list[str]) -> bool:
     return number(next(filter(None, row), "")) is not None
 
 
-def _cells(row: list[str], columns: Sequence[int]) -> list[str]:
+def cells_in(row: list[str], columns: Sequence[int]) -> list[str]:
     return [row[column] if column < len(row) else "" for column in columns]
 
 
@@ -88,8 +82,8 @@ def _first_row(lines: list[str], separator: str, columns: list[int]) -> int:
     rows: list[list[str]] = []
     for line in islice(lines, MAX_HEADER_LINES):
         row = split(line, separator)
-        whole = len(row) > columns[-1] and all(map(_is_value, _cells(row, columns)))
-        if whole and _leads_with_number(row):
+        whole = len(row) > columns[-1] and all(map(_is_value, cells_in(row, columns)))
+        if whole and leads_with_number(row):
             break
         rows.append(row)
     else:
@@ -108,7 +102,7 @@ def _first_row(lines: list[str], separator: str, columns: list[int]) -> int:
 
 
 def _is_data(row: list[str], columns: list[int]) -> bool:
-    cells = _cells(row, columns)
+    cells = cells_in(row, columns)
     numbers = [cell for cell in cells if number(cell) is not None]
     if not numbers or len(numbers) == len(cells):
         return bool(numbers) or bool(re.fullmatch(r"#[A-Z/]+\S*[!?]", cells[0]))
@@ -130,116 +124,3 @@ def _end(lines: list[str], separator: str, columns: list[int], first: int) -> in
         if lines[end - 1].strip() and not remark:
             return end
     return len(lines)
-
-
-def check_last_line(table: Table) -> None:
-    """For text with no final line end: is its last number shorter than all those above it?"""
-    if table.end < len(table.lines):
-        return
-    rows = map(table.row, range(max(table.first, table.end - 30), table.end))
-    *earlier, last = [_cells(row, table.columns)[-1] for row in rows]
-    shapes = set(map(_shape, earlier))
-    shorter = (
-        len(earlier) > 3
-        and "" not in shapes
-        and len(shapes) <= 2
-        and (
-            len(_shape(last)) < min(map(len, shapes))
-            and len({shape.lower().partition("e")[0] for shape in shapes}) == 1
-        )
-    )
-    if shorter or (earlier and earlier[-1] and last in ("", "-", "+")):
-        raise InputError(f"cut short in line {table.end}: {table.lines[-1][-60:]!r}")
-
-
-def _shape(cell: str) -> str:
-    fraction = _FRACTION.search(cell)
-    return fraction[0].translate(_DIGITS_TO_ZERO) if fraction else ""
-
-
-def read_blocks(table: Table) -> list[Values]:
-    """The numbers as rows x columns, with NaN for empty cells. A repeated header starts a block."""
-    try:
-        return [_read_regular(table)]
-    except ValueError:
-        return [np.array(block) for block in _read_irregular(table) if block]
-
-
-def _read_regular(table: Table) -> Values:
-    lines, separator = table.lines[table.first : table.end], table.separator
-    if separator != "," and _shows_decimal_mark(spread(lines), ","):
-        body = "\n".join(lines)
-        if "." in body:
-            raise ValueError("both decimal marks")
-        lines = body.replace(",", ".").split("\n")
-    # A field for every cell, numeric or not, makes NumPy refuse a row of another width.
-    width = len(table.row(table.first))
-    wanted = set(table.columns)
-    if width <= table.columns[-1]:
-        raise ValueError("a short first row")
-    record = np.dtype([(f"f{i}", "f8" if i in wanted else "U0") for i in range(width)])
-    delimiter = None if separator == SPACES else separator
-    rows = np.loadtxt(lines, record, comments=None, delimiter=delimiter, quotechar='"', ndmin=1)
-    return rows.view(np.float64).reshape(len(rows), len(wanted))
-
-
-def _shows_decimal_mark(texts: list[str], mark: str) -> bool:
-    pattern = rf"\d+[{mark}]\d+[eE]?"
-    cells = (cell for text in texts if mark in text for cell in re.findall(pattern, text))
-    return any(not _GROUPED.fullmatch(cell) for cell in cells)
-
-
-def _read_irregular(table: Table) -> Iterator[list[list[float]]]:
-    heading = next((line for line in reversed(table.lines[: table.first]) if line.strip()), None)
-    block: list[list[float]] = []
-    doubtful_mark = _doubtful_mark(table)
-    index = table.first
-    while index < table.end:
-        row = table.row(index)
-        try:
-            if any(row):
-                block.append(_read_row(table, row, doubtful_mark))
-        except InputError as error:
-            resumes = None if _leads_with_number(row) else _find_heading(table, heading, index)
-            if resumes is None:
-                raise InputError(f"line {index + 1}: {error}") from error
-            yield block
-            block, index = [], resumes
-        index += 1
-    yield block
-
-
-def _find_heading(table: Table, heading: str | None, start: int) -> int | None:
-    for index in range(start, table.end):
-        if table.lines[index] == heading:
-            return index
-        if _leads_with_number(table.row(index)):
-            break
-    return None
-
-
-def _doubtful_mark(table: Table) -> str | None:
-    """The mark that is not this file's decimal mark, and so may be grouping thousands."""
-    rows = [split(line, table.separator) for line in spread(table.lines[table.first :], 200)]
-    cells = [cell for row in rows for cell in _cells(row, table.columns)]
-    if not _shows_decimal_mark(cells, ","):
-        return ","
-    return None if _shows_decimal_mark(cells, ".") else "."
-
-
-def _read_row(table: Table, row: list[str], doubtful_mark: str | None) -> list[float]:
-    width = table.columns[-1] + 1
-    if len(row) < width:
-        raise InputError(f"cut short, with {len(row)} of {width} cells")
-    if len(row) > width and number(row[width]) is not None:
-        raise InputError(f"{row[width]!r} is one number more than the other rows have")
-    values = []
-    for column in table.columns:
-        cell = row[column]
-        value = number(cell)
-        if value is None and cell.lower() not in MISSING:
-            raise InputError(f"{cell[:40]!r} in column {column + 1} is not a number")
-        if doubtful_mark and doubtful_mark in cell and _GROUPED.fullmatch(cell):
-            raise InputError(f"{cell!r} may be a decimal or thousands; save it without grouping")
-        values.append(math.nan if value is None else value)
-    return values

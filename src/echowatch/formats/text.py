@@ -9,16 +9,18 @@ import numpy as np
 
 from echowatch.acquisition import Acquisition
 from echowatch.errors import InputError
-from echowatch.formats.cells import read_text
+from echowatch.formats.cells import read_excerpt, read_text
 from echowatch.formats.dates import parse_times
 from echowatch.formats.header import Heading, find_facts, find_headings, join_notes
 from echowatch.formats.options import ReadOptions
 from echowatch.formats.sampling import Values
-from echowatch.formats.table import check_last_line, find_table, read_blocks
+from echowatch.formats.table import Table, find_table
+from echowatch.formats.table_values import check_last_line, read_blocks, read_in_place
 from echowatch.formats.traces import distinct, naming
 from echowatch.formats.waveforms import is_axis, traces_from_columns
 
 _HEAD_CHARS = 2048
+_LONG_BYTES = 1 << 17
 _MAX_NOTES_CHARS = 1 << 16
 _SEPARATOR = r'[\t ,;:="]{1,40}'
 _DATE = re.compile(rf'^[#" ]{{0,4}}date{_SEPARATOR}(\w[^\t\n,;"]+)', re.I | re.M)
@@ -31,17 +33,14 @@ _LECROY_TRIGGER = re.compile(r"^#1[\t,;]([^\t\n,;]+:\d\d)", re.M)
 
 def read(path: Path, options: ReadOptions) -> list[Acquisition]:
     with naming(path):
-        text = read_text(path)
-        table = find_table(text)
-        if not text.endswith("\n"):
-            check_last_line(table)
+        head, table, blocks = _read_table(path)
         above = table.above()
         notes = join_notes(above + table.beside())[:_MAX_NOTES_CHARS]
         headings, facts = find_headings(table, above, notes), find_facts(notes)
-        blocks = _joined(read_blocks(table), headings)
+        blocks = _joined(blocks, headings)
         for block in blocks:
             _check_shape(block, facts.rows)
-        time = _time(text[:_HEAD_CHARS], options)
+        time = _time(head, options)
         return [
             Acquisition(distinct(traces_from_columns(list(b.T), headings, options, facts)), time)
             for b in blocks
@@ -51,6 +50,25 @@ def read(path: Path, options: ReadOptions) -> list[Acquisition]:
 def recorded_time(path: Path, options: ReadOptions) -> float | None:
     with naming(path):
         return _time(read_text(path, _HEAD_CHARS), options)
+
+
+def _read_table(path: Path) -> tuple[str, Table, list[Values]]:
+    if path.stat().st_size > _LONG_BYTES:
+        text = read_excerpt(path)
+        # Whatever is wrong or unusual is met again below, where lines have their true numbers.
+        with suppress(ValueError):
+            table = _whole_table(text)
+            return text[:_HEAD_CHARS], table, [read_in_place(table, path)]
+    text = read_text(path)
+    table = _whole_table(text)
+    return text[:_HEAD_CHARS], table, read_blocks(table)
+
+
+def _whole_table(text: str) -> Table:
+    table = find_table(text)
+    if not text.endswith("\n"):
+        check_last_line(table)
+    return table
 
 
 def _joined(blocks: list[Values], headings: list[Heading]) -> list[Values]:
