@@ -1,6 +1,6 @@
 """Gathers a channel's record from a replay of any length, in bounded memory."""
 
-from collections import deque
+from collections import Counter, deque
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -26,7 +26,7 @@ class Collector:
     def __init__(self, name: str, setup: Setup) -> None:
         self._name = name
         self._setup = setup
-        self._readings = 0
+        self._verdicts = Counter[str]()
         self._state = ChannelState.LEARNING
         self._reason: str | None = None
         self._samples: Samples | None = None
@@ -37,7 +37,7 @@ class Collector:
 
     def add(self, samples: Samples, outcome: Outcome, temperature_c: float | None = None) -> None:
         reading, time, peak = outcome.reading, outcome.time, outcome.peak_score or 0.0
-        self._readings += 1
+        self._verdicts[outcome.verdict] += 1
         self._state, self._reason = outcome.state, outcome.reason
         if outcome.verdict in (Verdict.BASELINE, Verdict.SCORED):
             self._samples = samples
@@ -61,7 +61,7 @@ class Collector:
             self._name,
             self._state,
             self._reason,
-            self._readings,
+            self._verdicts.total(),
             self._setup,
             None if self._samples is None else self._samples.copy(),
             portrait,
@@ -70,6 +70,7 @@ class Collector:
             list(self._residuals),
             [size for sizes in self._sizes.items() for size in sizes],
             reference_echo=reference_echo,
+            verdicts=self._verdicts,
         )
 
 

@@ -12,7 +12,7 @@ from echowatch.study.report.plot import Plot
 from echowatch.study.report.rendering import self_contained
 from echowatch.study.report.stored import load_record, load_scores
 from echowatch.study.report.structure import Pipe, Structure, structure
-from echowatch.study.report.trace_plots import trace_plots
+from echowatch.study.report.trace_plots import trace_plots, waveform_plots
 from echowatch.study.report.trend_plots import growth_plots, mode_plots, trend_plots
 
 LEAD_IN_READINGS = 100
@@ -42,14 +42,15 @@ def load_evidence(connection: Connection, alarm_id: int) -> Evidence:
     span = _around(span, alarm, finding)
     record = load_record(connection, channel, span)
     layout = views.sensor_layout(connection, channel.sensor_id)
-    traces = trace_plots(record, layout, [finding])
-    whole, plots = Structure(), [*traces, *trend_plots(record)]
-    if alarm.latches:
+    if not alarm.latches:
+        whole, plots = Structure(), [*waveform_plots(record, layout), *trend_plots(record)]
+    else:
         scores = load_scores(connection, channel.sensor_id, None if alarm.active else finding.time)
         others = alarms.list_alarms(connection, site=alarm.site, sensor=alarm.sensor)
         faults = [other.finding for other in others if other.finding and not other.latches]
         whole = structure(layout, scores, [finding, *faults])
-        plots = [*whole.plots, *growth_plots(record, finding), *mode_plots(record), *traces]
+        plots = [*whole.plots, *growth_plots(record, finding), *mode_plots(record)]
+        plots += trace_plots(record, layout, [finding])
     return replace(
         bare,
         channel_id=channel.id,

@@ -1,7 +1,8 @@
 """All that the plots need to know of one channel, whether it was replayed or stored."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -69,6 +70,7 @@ class ChannelRecord:
     sizes: Sequence[Size] = ()
     modes: Sequence[ModePoint] = ()
     reference_echo: ReferenceEcho | None = None
+    verdicts: Counter[str] = field(default_factory=Counter)  # Known only for a replay.
 
     @property
     def peak_score(self) -> float | None:

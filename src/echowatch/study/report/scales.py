@@ -37,7 +37,7 @@ class Ruler:
         else:
             units = (("s", 1.0), ("ms", 1e3), ("\N{MICRO SIGN}s", 1e6))
             unit, per_second = next((u for u in units if end_s * u[1] >= 2), units[-1])
-            label = "Time after the burst"
+            label = "Time in the trace"
         low, high = start_s * per_second, end_s * per_second
         return cls(Scale(label, unit, low=low, high=high), per_second)
 
@@ -62,7 +62,7 @@ def timeline(points: Sequence[Timed]) -> tuple[Scale, list[float]]:
 def row_scale(rows: Sequence[Timed]) -> Scale:
     """A map has a row per reading, however unevenly the readings came."""
     scale, values = timeline(rows)
-    chosen = np.unique(np.linspace(0, len(rows) - 1, _TIME_TICKS).round().astype(int))
+    chosen = np.unique(np.linspace(len(rows) // 10, len(rows) - 1, _TIME_TICKS).round().astype(int))
     ticks = [(row + 0.5, _tick(values[row], scale, values[-1] - values[0])) for row in chosen]
     return Scale(scale.label, scale.unit, low=0, high=len(rows), ticks=ticks)
 
@@ -71,8 +71,8 @@ def _tick(value: float, scale: Scale, span: float) -> str:
     if scale.kind != "time":
         return f"{value:,}"
     if span < _TIME_TICKS * _DAY_S:
-        return date(value, "%H:%M:%S" if span < 600 else "%H:%M").partition(" ")[2]
-    return date(value, "%b") if span < 300 * _DAY_S else date(value, "%b %Y").partition(" ")[2]
+        return date(value, "%b\n%H:%M")
+    return date(value, "%b" if span < 300 * _DAY_S else "%b\n%Y")
 
 
 def scored(label: str, scores: Figures, thresholds: Figures) -> tuple[Scale, list[Series]]:

@@ -17,7 +17,7 @@ from echowatch.study.report.words import tone
 Scores = Mapping[str, tuple[Axis, NDArray[np.float32], float]]  # With the threshold, by channel.
 
 _MOST_TICKS = 9
-_LABEL_WIDTH = 0.1  # About, as a part of the drawing's width.
+_LABEL_WIDTH = 0.06  # About, as a part of the drawing's width.
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,7 @@ from echowatch.monitor.portrait import percent_per_amplitude
 from echowatch.study.report.plot import Mark, Plot, Scale, Series
 from echowatch.study.report.record import ChannelRecord
 from echowatch.study.report.scales import AMPLITUDE_UNIT, Ruler, floats, row_scale, scored
-from echowatch.study.report.words import fixed
+from echowatch.study.report.words import date, fixed, is_date
 
 MOST_WAVEFORM_POINTS = 4000
 MOST_MAP_COLUMNS = 600
@@ -24,6 +24,11 @@ def trace_plots(record: ChannelRecord, layout: Layout, findings: Sequence[Findin
     marks = list(_marks(record.name, along, layout, findings))
     drawings = (_score, _map, _waveform, _residual, _sensitivity)
     return [plot for draw in drawings if (plot := draw(record, along, marks))]
+
+
+def waveform_plots(record: ChannelRecord, layout: Layout) -> list[Plot]:
+    along = _ruler(record, layout)
+    return [plot] if along and (plot := _waveform(record, along, [])) else []
 
 
 def _ruler(record: ChannelRecord, layout: Layout) -> Ruler | None:
@@ -49,7 +54,9 @@ def _marks(
     for found in filter(lambda finding: finding.kind is AlarmKind.DAMAGE, findings):
         if along.scale.unit == "m" and found.distance_m is not None:
             if channel in found.channels:
-                yield Mark(fixed(found.distance_m, 2, "m"), direction * found.distance_m, "damage")
+                mirror = "mirror of " if direction * found.distance_m < 0 else ""
+                label = mirror + fixed(found.distance_m, 2, "m")
+                yield Mark(label, abs(found.distance_m), "damage")
         elif found.channel == channel and found.arrival_s is not None:
             yield Mark("damage", found.arrival_s * along.per_second, "damage")
 
@@ -65,7 +72,8 @@ def _score(record: ChannelRecord, along: Ruler, marks: list[Mark]) -> Plot | Non
     # A gap, since a line at zero would say that an unwatched stretch is sound.
     unwatched = np.isnan(record.portrait.detectable) & (latest.score == 0)
     scale, series = scored("Score", np.where(unwatched, np.nan, latest.score), latest.threshold)
-    note = "The evidence that something has changed at each place. Over the threshold, it alarms."
+    when = f"{date(latest.time)} UTC" if is_date(latest.time) else f"reading {latest.reading:,}"
+    note = f"The evidence that something has changed at each place, as of {when}."
     return Plot("Score", note, along.scale, scale, _cells(record.portrait, along), series, marks)
 
 
@@ -147,5 +155,8 @@ def _sensitivity(record: ChannelRecord, along: Ruler, marks: list[Mark]) -> Plot
         if np.isfinite(percent).any():
             scale = Scale("Loss", "% of cross-section", low=0)
             series = [Series("Smallest loss", portrait.detectable * percent)]
-    note = "The smallest change that would now be found, 95% of the time, within 100 readings."
+    note = (
+        "The smallest change that would now be found, 95% of the time, within 100 readings. "
+        "Where the line is missing, none would be."
+    )
     return Plot("Sensitivity", note, along.scale, scale, _cells(portrait, along), series, marks)

@@ -2,8 +2,10 @@
 "use strict";
 
 const drawPlots = (() => {
-  const drawn = new Map(); // figure -> {source, plot, label}
-  const zooms = new Map(); // x label -> {min, max}
+  const PAPER_WIDTH_PX = 660; // Within the margins of A4 or Letter.
+  let printing = false;
+  const drawn = new Map(); // By figure.
+  const zooms = new Map(); // By the label of the x scale.
   const theme = getComputedStyle(document.documentElement);
   const colour = (name) => theme.getPropertyValue(`--${name}`).trim();
   const font = (px, weight = 400) => `${weight} ${px}px ${colour("font")}`;
@@ -52,6 +54,7 @@ const drawPlots = (() => {
       options.filter = (u, splits) => splits;
     }
     if (scale.ticks.length) {
+      options.lineGap = 1.1;
       options.splits = () => scale.ticks.map(([at]) => at);
       options.values = () => scale.ticks.map(([, text]) => text);
     }
@@ -202,7 +205,7 @@ const drawPlots = (() => {
   }
 
   function frameSize(frame, spec) {
-    const size = { width: frame.clientWidth, height: frame.clientHeight };
+    const size = { width: printing ? PAPER_WIDTH_PX : frame.clientWidth, height: frame.clientHeight };
     if (spec.shape !== "true") return size;
     const [marginX, marginY] = [62 + 18 + 16, 26 + 18 + 20];
     const [across, up] = [spec.x.high - spec.x.low, spec.y.high - spec.y.low];
@@ -251,9 +254,17 @@ const drawPlots = (() => {
         }],
       },
     }, [xs, ...columns], frame);
-    const resizer = new ResizeObserver(() => plot.setSize(frameSize(frame, spec)));
+    const fit = () => plot.setSize(frameSize(frame, spec));
+    const resizer = new ResizeObserver(fit);
     resizer.observe(frame);
-    drawn.set(figure, { source, plot, label, whole, resizer });
+    drawn.set(figure, { source, plot, label, whole, fit, resizer });
+  }
+
+  for (const name of ["beforeprint", "afterprint"]) {
+    addEventListener(name, () => {
+      printing = name === "beforeprint";
+      drawn.forEach(({ fit }) => fit());
+    });
   }
 
   const sourceOf = (figure) => figure.querySelector("script")?.textContent;
