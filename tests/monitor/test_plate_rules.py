@@ -106,7 +106,14 @@ def test_a_dead_instrument_is_one_fault_and_no_disc_is_blamed(plate):
     assert plate.known[0].landmark is None
 
 
-def test_one_path_alone_alarms_once_its_discs_are_cleared_of_blame(plate):
+def test_a_few_paths_of_many_are_not_damage(plate):
+    change(plate, ["250kHz-1-2", "250kHz-3-4", "250kHz-5-6"], (0.4, 0.4), 1e4)
+    assert plate.acquire() == []
+
+
+def test_one_path_of_a_few_alarms_once_its_discs_are_cleared_of_blame(plate):
+    for path in [path for path in PATHS if max(LAYOUT.path(path)) > 4]:
+        del plate[path]
     change(plate, PATHS[:1], (0.4, 0.4), 20)
     assert plate.acquire() == []
     change(plate, PATHS[:1], (0.4, 0.4), 200)

@@ -13,6 +13,8 @@ from echowatch.monitor.outcome import AlarmKind, Trouble
 
 MOST = 0.6
 DISCS_PER_SUSPECT = 4
+# A scatterer reaches many paths. The lesser of these must show it.
+ENOUGH_PATHS, ENOUGH_SHARE = 6, 0.15
 # Damage beside a disc also shows first on that disc's paths, but by the time that they score
 # this many times more than the rest, it has shown on others too.
 CONTRAST = 30.0
@@ -53,6 +55,8 @@ class Network:
             for sighting in sightings
             if sighting.indication.score >= (self._monitors[sighting.channel].threshold or 0)
         }
+        if len(unexplained) < min(ENOUGH_PATHS, ENOUGH_SHARE * len(self._monitors)):
+            return False
         for _ in range(max(1, len(self._paths) // DISCS_PER_SUSPECT)):
             covers = [self._could_cause(own, unexplained) for own in self._paths.values()]
             unexplained -= max(covers, key=len, default=set())

@@ -23,6 +23,9 @@ SAME_ONSET_READINGS = 5
 # One frequency may miss a defect that another sees, so a high enough score needs no second.
 ALONE_THRESHOLDS = 5.0
 
+MIRRORED = "Its mirror echo shows in the other direction."
+WIDESPREAD = "The trace has also changed beyond it."
+
 
 @dataclass
 class _Defect:
@@ -49,11 +52,9 @@ def judge(
         if not defect.old and (early or not _confirmed(layout, monitors, defect.sightings)):
             continue
         mirrored = any(_mirrors(layout, m, s) for m in mirrors for s in defect.sightings)
-        notes = {
-            "The trace has also changed beyond it.": lead.indication.widespread,
-            "Its mirror echo shows in the other direction.": mirrored,
-        }
-        detail = " ".join(note for note, applies in notes.items() if applies)
+        detail = MIRRORED if mirrored else ""
+        if lead.indication.widespread:
+            detail = WIDESPREAD
         hour = clock_hour(
             layout, monitors, outcomes, lead, defect.old.clock_hour if defect.old else None
         )
