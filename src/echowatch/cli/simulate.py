@@ -29,7 +29,7 @@ def simulate(
     scenario: Annotated[str | None, typer.Argument(help="Leave it out to list them.")] = None,
     broker: Annotated[str | None, typer.Option(metavar="URL", help="Publish here.")] = None,
     out: Annotated[
-        Path | None, typer.Option(help="Write a recording, or a folder of them, one per channel.")
+        Path | None, typer.Option(help="Write a .npz file, or a folder with one per channel.")
     ] = None,
     readings: Annotated[
         int | None, typer.Option(min=1, max=250_000, help="[default: the scenario's]")
@@ -80,7 +80,8 @@ def _record(rounds: Rounds, count: int, out: Path) -> None:
 
     first = next(rounds := iter(rounds))
     traces = [trace for acquisition in first.values() for trace in acquisition.traces]
-    if len(traces) > 1 and out.suffix == ".npz":
+    one_file = out.suffix.lower() == ".npz"
+    if one_file and len(traces) > 1:
         raise InputError(f"a recording holds one channel, not {len(traces)}; give --out a folder")
     if count > (most := MOST_RECORDED_BYTES // sum(trace.samples.nbytes for trace in traces)):
         raise InputError(f"--out can hold at most {most} readings of this scenario (2 GiB)")
@@ -92,7 +93,7 @@ def _record(rounds: Rounds, count: int, out: Path) -> None:
         known_c = None if np.isnan(temperatures_c).all() else temperatures_c
         for index, trace in enumerate(series[0].traces):
             folder = out / sensor if len(first) > 1 else out
-            path = folder / f"{trace.channel}.npz" if len(traces) > 1 or out.is_dir() else out
+            path = out if one_file else folder / f"{trace.channel}.npz"
             try:
                 path.parent.mkdir(parents=True, exist_ok=True)
             except OSError as error:

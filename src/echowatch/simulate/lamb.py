@@ -53,7 +53,7 @@ def _speed(mode: Mode, half_thickness_rad: Floats) -> Floats:
         middle = (low + high) / 2
         below = np.sign(_mismatch(mode, middle, half_thickness_rad)) == low_sign
         low, high = np.where(below, middle, low), np.where(below, high, middle)
-    return (low + high) / 2
+    return np.asarray((low + high) / 2)
 
 
 def _mismatch(mode: Mode, speed: Floats, h: Floats) -> Floats:
