@@ -257,7 +257,6 @@ def create_tables() -> None:
         sa.Column("baseline_id", sa.Integer(), nullable=False),
         sa.Column("next_reading", sa.BigInteger(), nullable=False),
         sa.Column("state", sa.LargeBinary()),
-        sa.Column("problem", sa.Text()),
         sa.ForeignKeyConstraint(["channel_id"], ["channels.id"], name="trackers_channel_id_fk"),
         sa.PrimaryKeyConstraint("channel_id", name="trackers_pk"),
     )
@@ -276,9 +275,6 @@ def create_tables() -> None:
         sa.Column("expected_hz", sa.Double()),
         sa.Column("score", sa.Double()),
         sa.Column("threshold", sa.Double()),
-        sa.Column("path_time_s", sa.LargeBinary()),
-        sa.Column("path_frequency_hz", sa.LargeBinary()),
-        sa.Column("path_damping", sa.LargeBinary()),
         sa.ForeignKeyConstraint(["channel_id"], ["channels.id"], name="tracks_channel_id_fk"),
         sa.PrimaryKeyConstraint("channel_id", "reading", "mode", name="tracks_pk"),
     )

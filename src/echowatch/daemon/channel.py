@@ -76,7 +76,7 @@ class LiveChannel:
 
     @property
     def monitor(self) -> Monitor | None:
-        return self._fold and self._fold.monitor
+        return self._fold.monitor if self._fold else None
 
     @property
     def unsaved_readings(self) -> int:

@@ -62,7 +62,14 @@ class Ingest:
         self._suspects = max(self._suspects - 1, 0)
         return report
 
-    def checkpoint(self, fewest_readings: int, older_than_s: float, within_s: float) -> bool:
+    def checkpoint_a_few(self) -> bool:
+        """For idle moments: it keeps short what a start after a crash must fold again."""
+        return self._checkpoint(fewest_readings=16, older_than_s=20, within_s=0.02)
+
+    def checkpoint_before_a_stop(self) -> None:
+        self._checkpoint(fewest_readings=4, older_than_s=0, within_s=5)
+
+    def _checkpoint(self, fewest_readings: int, older_than_s: float, within_s: float) -> bool:
         """Save channels that have moved on, while time allows. Returns whether more are due."""
         now_s = time.monotonic()
         due = (

@@ -29,9 +29,6 @@ STANDBY = "standby: another daemon has these sites"
 _MOST_MESSAGES = 512
 _STALLED_S = 10.0
 _FIRST_RETRY_S, _LAST_RETRY_S = 0.1, 2.0
-# When there is nothing else to do, keep short what a start after a crash must fold again.
-_IDLE_CHECKPOINT = {"fewest_readings": 16, "older_than_s": 20.0, "within_s": 0.02}
-_FINAL_CHECKPOINT = {"fewest_readings": 1, "older_than_s": 0.0, "within_s": 5.0}
 
 _Result = TypeVar("_Result")
 log = structlog.get_logger()
@@ -130,12 +127,12 @@ class Leader:
             if self.inbox:
                 await self._commit(ingest, committed)
             elif saving:
-                saving = await self._write(lambda: ingest.checkpoint(**_IDLE_CHECKPOINT))
+                saving = await self._write(ingest.checkpoint_a_few)
             else:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(heartbeat_due_s - time.monotonic()):
                         await self.inbox.occupied.wait()
-        await self._write(lambda: ingest.checkpoint(**_FINAL_CHECKPOINT))
+        await self._write(ingest.checkpoint_before_a_stop)
         await self._write(lambda: lease.heartbeat("stopped"))
 
     async def _commit(self, ingest: Ingest, committed: Callable[[Report], None]) -> None:

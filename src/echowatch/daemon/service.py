@@ -20,6 +20,7 @@ from echowatch.daemon.leader import STANDBY, Job, Leader
 from echowatch.daemon.metrics import Metrics
 from echowatch.daemon.notify import Notifier
 from echowatch.daemon.silence import SilenceWatch
+from echowatch.daemon.tracking import track
 from echowatch.daemon.watchdog import feed_watchdog, tell_systemd
 from echowatch.monitor.warm_up import warm_up
 from echowatch.settings import Settings
@@ -88,6 +89,7 @@ class Daemon:
         jobs: dict[str, Job] = {
             "notify": self._notifier.run,
             "silence": self._silence.run,
+            "tracking": partial(track, self.engine, self.settings, self._new_to_track),
             "gauges": self._gauges.run,
             "retention": self._retain,
         }

@@ -20,7 +20,7 @@ class Request:
 
 
 _REQUESTS = (
-    select(baselines.c["channel_id", "id", "who", "why"])
+    select(*baselines.c["channel_id", "id", "who", "why"])
     .where(baselines.c.first_reading.is_(None))
     .order_by(baselines.c.id)
 )

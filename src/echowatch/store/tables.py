@@ -317,10 +317,6 @@ tracks = Table(
     Column("expected_hz", Double),
     Column("score", Double),
     Column("threshold", Double),
-    # The mode through the reading.
-    Column("path_time_s", Packed()),
-    Column("path_frequency_hz", Packed()),
-    Column("path_damping", Packed()),
 )
 
 # How far model tracking has read a channel's journal, and its state there.
@@ -331,5 +327,4 @@ trackers = Table(
     _required("baseline_id", Integer),
     _required("next_reading", BigInteger),
     Column("state", LargeBinary),
-    Column("problem", Text),
 )

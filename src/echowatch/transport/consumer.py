@@ -97,4 +97,4 @@ class Consumer(aiomqtt.Client):
         if not self._finished:
             topic = message._topic.decode(errors="replace")
             acknowledge = partial(client.ack, message.mid, message.qos)
-            self._inbox.put(Delivery(topic, message.payload, time.time(), acknowledge))
+            self._inbox.put(Delivery(topic, bytes(message.payload), time.time(), acknowledge))

@@ -18,7 +18,7 @@ from echowatch.transport import limits
 from echowatch.transport.topics import Encoding
 
 _YEAR_1, _YEAR_9999 = -62_135_596_800, 253_370_764_800
-_DTYPES = {"float32": np.dtype("<f4"), "int16": np.dtype("<i2")}
+_DTYPES: dict[str, np.dtype[Any]] = {"float32": np.dtype("<f4"), "int16": np.dtype("<i2")}
 
 
 def _unix_seconds(value: object) -> object:
