@@ -60,6 +60,7 @@ def gated(
             f"decimation, and there are {len(record) // (choices.decimate or 1)}"
         )
     start_s = setup.start_s + first / setup.sample_rate_hz
+    record = record - record[0]  # This leaves a constant record at exactly zero.
     return record - record.mean(), replace(setup, start_s=start_s)
 
 

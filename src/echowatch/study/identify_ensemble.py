@@ -37,7 +37,8 @@ def identify_ensemble(
 
     frozen = single.bands[0]
     factor = round(setup.sample_rate_hz / frozen.band.rate_hz)
-    modelled = (decimate(row, factor)[-len(frozen.band.samples) :] for row in rows)
+    first = round((single.start_s - setup.start_s) * frozen.band.rate_hz)
+    modelled = (decimate(row, factor)[first:][: len(frozen.band.samples)] for row in rows)
     forgetting = single.details["forgetting"]
     fits = np.array([fit_tar(row, single.order, forgetting).coefficients for row in modelled])
     spread, own = fits.std(axis=0, ddof=1), np.asarray(frozen.deviations)

@@ -54,7 +54,7 @@ def _hertz(value: float) -> str:
 
 def _ensemble(result: Ensemble) -> list[str]:
     lines = [
-        f"This reading's 95% band holds {result.band_covers:.0%} of the other readings' parameters.",
+        f"This reading's 95% band holds {result.band_covers:.0%} of the others' parameters.",
         f"It is wider than their spread {result.band_wider:.0%} of the time.",
     ]
     for arrival in result.arrivals:

@@ -12,7 +12,7 @@ from echowatch.dsp.modal.series import Floats
 
 _SHARP_DB = 5.0
 _MOST_DAMPING = 0.25
-_FEWEST_CYCLES = 6
+_FEWEST_CYCLES = 4
 _SHORTEST_MEMORY = 40
 
 

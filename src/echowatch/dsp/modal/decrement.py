@@ -15,7 +15,7 @@ def free_decay(samples: Floats, length: int) -> Floats:
     """
     starts = samples[: len(samples) - length + 1]
     trigger = np.sign(starts) * (np.abs(starts) >= starts.std())
-    return np.correlate(samples, trigger) / np.abs(trigger).sum()
+    return np.asarray(np.correlate(samples, trigger) / np.abs(trigger).sum())
 
 
 def decay_modes(decay: Floats, count: int) -> tuple[Floats, Floats]:

@@ -34,21 +34,21 @@ def frequency_response(coefficients: Floats, frequency: Floats) -> NDArray[np.co
         total += column[:, None]
         total *= delay
     total += 1
-    return 1 / np.where(total == 0, 1e-30, total)
+    return np.asarray(1 / np.where(total == 0, 1e-30, total))
 
 
 def frozen_poles(coefficients: Floats, resolution: float = 0.0) -> Poles:
     """`resolution` is the narrowest half-width of a peak that the record could show."""
     roots = _roots(coefficients)
     paired = roots.imag > 0
-    logarithm = np.log(np.where(paired, roots, 1j))
+    logarithm: NDArray[np.complex128] = np.log(np.where(paired, roots, 1j))
     rank = np.argsort(np.where(paired, np.abs(logarithm), np.inf), axis=1)[:, : roots.shape[1] // 2]
     logarithm = np.take_along_axis(logarithm, rank, axis=1)
     absent = np.where(np.take_along_axis(paired, rank, axis=1), 0.0, np.nan)
     return Poles(
         np.abs(logarithm) / (2 * np.pi) + absent,
         -logarithm.real / np.abs(logarithm) + absent,
-        _sharpness_db(coefficients, logarithm / (2 * np.pi), resolution) + absent,
+        _sharpness_db(coefficients, logarithm, resolution) + absent,
     )
 
 
@@ -61,7 +61,7 @@ def _roots(coefficients: Floats) -> NDArray[np.complex128]:
 
 
 def _sharpness_db(coefficients: Floats, pole: NDArray[np.complex128], resolution: float) -> Floats:
-    centre, width = pole.imag, np.maximum(np.abs(pole.real), resolution)
+    centre, width = pole.imag / (2 * np.pi), np.maximum(np.abs(pole.real) / (2 * np.pi), resolution)
 
     def level(frequency: Floats) -> Floats:
         return np.abs(frequency_response(coefficients, np.clip(frequency, 0, 0.5)))

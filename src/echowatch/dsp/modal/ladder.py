@@ -19,6 +19,7 @@ from echowatch.dsp.modal.zoom import refine
 _STEP = 4
 _FEWEST_SAMPLES = 400
 _OVERLAP = 0.8
+_RUNGS_DIFFER = 0.04
 
 
 @dataclass(frozen=True)
@@ -40,10 +41,17 @@ def fit_ladder(top: Band, dimensions: Sequence[int] = DIMENSIONS) -> list[Rung]:
 
 def ladder_modes(ladder: Sequence[Rung], times_s: Floats) -> list[Mode]:
     found = [rung.candidates(times_s) for rung in ladder]
-    # Where two rungs see a mode, the lower rate resolves it better.
-    favoured = [replace(each, worth=each.worth * 1.02**step) for step, each in enumerate(found)]
-    modes = link(Candidates.joined(favoured), len(times_s))
+    for step, lower in enumerate(ladder[1:]):
+        found[step] = _second_best(found[step], lower.band.high_hz)
+    modes = link(Candidates.joined(found), len(times_s))
     return refine([rung.band for rung in ladder], times_s, modes)
+
+
+def _second_best(poles: Candidates, below_hz: float) -> Candidates:
+    """Where the next rung sees a mode too, it resolves it better."""
+    shared = poles.frequency_hz < below_hz
+    blur_hz = np.maximum(poles.blur_hz, shared * _RUNGS_DIFFER * poles.frequency_hz)
+    return replace(poles, worth=poles.worth * np.where(shared, 0.9, 1.0), blur_hz=blur_hz)
 
 
 def _bands(top: Band) -> Iterator[Band]:

@@ -11,6 +11,7 @@ from echowatch.dsp.modal.series import Floats, spectrogram
 
 _WINDOWS = 16
 _SHORTEST_WINDOW = 48
+_SILENCE = 1e-8  # Below this share of the highest power lie only leakage and rounding.
 _NEAR_ITS_BEST = 0.05
 _ABOVE_ITS_SURROUNDINGS = 8.0
 _SURROUNDINGS = np.arange(-24, 25, 2)
@@ -26,6 +27,7 @@ class Presence:
         window = min(len(samples), max(len(samples) // _WINDOWS, _SHORTEST_WINDOW))
         self._top = 1 << (window - 1).bit_length()
         centres, self._power = spectrogram(samples, window, 4 * _WINDOWS, self._top + 1)
+        self._power = np.maximum(self._power, _SILENCE * self._power.max())
         column = np.interp(at_sample, centres, np.arange(len(centres)))
         self._column = np.rint(column).astype(int)[:, None]
         self._row = np.rint(np.minimum(np.nan_to_num(frequency), 0.5) * 2 * self._top).astype(int)
@@ -35,15 +37,15 @@ class Presence:
         here = self._beside(np.array([-2, 0, 2])).max(axis=0)
         surroundings = np.median(self._beside(_SURROUNDINGS), axis=0)
         best = self._power.max(axis=0)[self._row]
-        return np.asarray(
-            (here > _NEAR_ITS_BEST * best) | (here > _ABOVE_ITS_SURROUNDINGS * surroundings)
-        )
+        clear = (here > _NEAR_ITS_BEST * best) | (here > _ABOVE_ITS_SURROUNDINGS * surroundings)
+        return np.asarray(clear & (here > _SILENCE * self._power.max()))
 
     def power(self) -> Floats:
-        return self._power[self._column, self._row]
+        return np.asarray(self._power[self._column, self._row])
 
     def above_noise(self) -> NDArray[np.bool_]:
-        return self.power() > _ABOVE_THE_NOISE * np.median(self._power, axis=1)[self._column]
+        floor = np.median(self._power, axis=1)[self._column]
+        return np.asarray(self.power() > _ABOVE_THE_NOISE * floor)
 
     def in_burst(self) -> NDArray[np.bool_]:
         """The frequency lies in the main lobe of something far louder than the noise."""
@@ -52,4 +54,5 @@ class Presence:
         return np.asarray(loud & (self.power() > _NEAR_THE_TOP * top[self._column]))
 
     def _beside(self, offsets: NDArray[np.int_]) -> Floats:
-        return self._power[self._column, np.clip(self._row + offsets[:, None, None], 0, self._top)]
+        rows = np.clip(self._row + offsets[:, None, None], 0, self._top)
+        return np.asarray(self._power[self._column, rows])

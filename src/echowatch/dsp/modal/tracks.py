@@ -13,6 +13,7 @@ _LEAST_PRESENCE = 0.3
 _USUAL_PRESENCE = 0.4
 _SAME_POLE = 0.02
 _FARTHEST = 0.15
+_SETTLED = 15
 _FREE_DRIFT = 0.02  # In log frequency, from one instant to the next.
 _JUMP_COST = 0.15  # As a share of the record, for each unit of log frequency.
 
@@ -37,7 +38,9 @@ def link(poles: Candidates, instants: int) -> list[Mode]:
         if presence < _LEAST_PRESENCE:
             break
         mode = _filled(poles, free[path], instants)
-        near = np.abs(poles.frequency_hz - mode.frequency_hz[poles.instant]) <= poles.blur_hz
+        own_blur_hz = np.interp(poles.instant, poles.instant[free[path]], poles.blur_hz[free[path]])
+        apart_hz = np.abs(poles.frequency_hz - mode.frequency_hz[poles.instant])
+        near = apart_hz <= np.maximum(poles.blur_hz, own_blur_hz)
         # An earlier path may have crossed over to this mode while its own had faded.
         borrowed = near & ~mode.seen[poles.instant]
         paths = [each[~borrowed[each]] if borrowed[each].mean() < 0.4 else each for each in paths]
@@ -106,8 +109,12 @@ def _best_path(
 
 def _filled(poles: Candidates, taken: NDArray[np.intp], instants: int) -> Mode:
     every, seen_at = np.arange(instants), poles.instant[taken]
+
+    def fill(values: Floats) -> Floats:
+        # A mode is at its least sure as it comes or goes, so no single value is held from there.
+        ends = np.median(values[:_SETTLED]), np.median(values[-_SETTLED:])
+        return np.asarray(np.interp(every, seen_at, values, *ends))
+
     return Mode(
-        np.interp(every, seen_at, poles.frequency_hz[taken]),
-        np.interp(every, seen_at, poles.damping[taken]),
-        np.isin(every, seen_at),
+        fill(poles.frequency_hz[taken]), fill(poles.damping[taken]), np.isin(every, seen_at)
     )

@@ -21,7 +21,7 @@ def basis(share: Floats, count: int) -> Floats:
     if count <= 4:
         return np.asarray(np.polynomial.legendre.legvander(2 * share - 1, count - 1))
     away = np.abs(share[:, None] * (count - 3) - np.arange(-1, count - 1))
-    return np.asarray(np.maximum(2 - away, 0) ** 3 - 4 * np.maximum(1 - away, 0) ** 3) / 6
+    return np.asarray((np.maximum(2 - away, 0) ** 3 - 4 * np.maximum(1 - away, 0) ** 3) / 6)
 
 
 @dataclass(frozen=True)
@@ -79,11 +79,11 @@ class LeastSquares:
     def variances(self, order: int, dimension: int) -> Floats:
         """The residual variance of each order from 0 to `order`, from one factorisation."""
         last = np.linalg.cholesky(self._normal_matrix(order, dimension + 1))[-1]
-        return np.cumsum(last[::-1] ** 2)[:: -(dimension + 1)] / self.rows
+        return np.asarray(np.cumsum(last[::-1] ** 2)[:: -(dimension + 1)] / self.rows)
 
     def fit(self, order: int, dimension: int) -> Tvar:
         normal = self._normal_matrix(order, dimension + 1)
-        solution = np.linalg.solve(normal[:-1, :-1], -normal[-1, :-1])
+        solution = np.asarray(np.linalg.solve(normal[:-1, :-1], -normal[-1, :-1]), np.float64)
         return Tvar(
             solution.reshape(order, dimension + 1), self.most_order, self.most_order + self.rows - 1
         )

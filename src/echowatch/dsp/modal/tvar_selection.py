@@ -44,7 +44,8 @@ def _lowest_bic(fits: LeastSquares, dimensions: Sequence[int]) -> Tvar:
 
 def bic(variances: Floats, rows: int, penalty: float) -> Floats:
     """N ln(variance) + C p ln N, for orders p from 0."""
-    return rows * np.log(variances) + penalty * np.arange(len(variances)) * math.log(rows)
+    orders = np.arange(len(variances))
+    return np.asarray(rows * np.log(variances) + penalty * orders * math.log(rows))
 
 
 def grey_degree(model: Tvar, samples: Floats) -> float:

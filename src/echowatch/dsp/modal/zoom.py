@@ -83,7 +83,8 @@ def _closer(samples: Floats, rate_hz: float, times_s: Floats, mode: Mode, points
 def _firm_span(share: Floats, weight: Floats) -> tuple[float, float]:
     """Past this span the mode is lost in noise, and its curve is held level."""
     firm = moving_mean(weight, 3) > 0.15 * weight.mean()
-    return 0.0 if firm[0] else share[firm][0], 1.0 if firm[-1] else share[firm][-1]
+    first, last = np.quantile(share[firm], [0.08, 0.92])
+    return 0.0 if firm[0] else first, 1.0 if firm[-1] else last
 
 
 def _alone(shifted: Envelope, points: int) -> Envelope:
@@ -122,7 +123,7 @@ def _ratios(envelope: Envelope) -> tuple[Envelope, Floats]:
     power += 1e-9 * power.mean()
     innovation = np.abs(envelope[1:] - _pole(envelope) * envelope[:-1]) ** 2
     # The share of the power stops the stretch that happens to fit best from taking all the weight.
-    variance = moving_mean(innovation + 0.01 * power, 20)
+    variance = moving_mean(innovation + 0.01 * power, 20) + 1e-4 * power.mean()
     # The filter's ringing at the record's ends dies away over a few more points.
     inwards = np.minimum(np.arange(len(power)), np.arange(len(power))[::-1])
     fade = np.minimum((inwards + 1) / 4, 1) ** 2

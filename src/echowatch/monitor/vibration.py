@@ -1,0 +1,184 @@
+"""Watch a channel's modal frequencies: lost stiffness moves them, beyond what heating explains."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from echowatch.acquisition import Samples, Setup
+from echowatch.dsp.envelope import find_burst
+from echowatch.errors import InputError
+from echowatch.monitor.gate import Gate, first_sample
+from echowatch.monitor.options import Options
+from echowatch.monitor.outcome import AlarmKind, ChannelState, Trouble, Verdict
+from echowatch.monitor.snapshot import Snapshot, flatten, rebuild
+from echowatch.monitor.threshold import Cadence, derive_threshold
+from echowatch.monitor.troubles import Symptom, Watch, symptoms_of
+from echowatch.monitor.vibration_baseline import Baseline, learn, match
+from echowatch.monitor.vibration_modes import Measured, Record, measure_modes
+from echowatch.monitor.vibration_trend import Step, Trend
+
+STATE_VERSION = 1
+_STUCK_AFTER = 2
+
+_NO_MODES = (AlarmKind.DEAD, "the record shows none of the structure's modes")
+_NO_TEMPERATURE = (AlarmKind.THERMOMETER, "with no temperature, heating would pass for damage")
+_STUCK = (AlarmKind.THERMOMETER, "the temperature stays the same while the modes move")
+
+
+@dataclass(frozen=True)
+class ModeReading:
+    """One mode of one reading. `mode` counts from 1."""
+
+    mode: int
+    frequency_hz: float
+    damping: float
+    expected_hz: float | None = None
+    step: Step | None = None
+
+
+@dataclass(frozen=True)
+class ModalOutcome:
+    reading: int
+    time: float
+    verdict: Verdict
+    state: ChannelState
+    reason: str | None
+    threshold: float | None
+    order: int
+    modes: tuple[ModeReading, ...]
+    troubles: tuple[Trouble, ...]
+
+    @property
+    def peak_score(self) -> float | None:
+        return max((mode.step.score for mode in self.modes if mode.step), default=None)
+
+
+@dataclass
+class _State:
+    version: int = STATE_VERSION
+    readings: int = 0
+    burst_hz: float | None = None
+    baselines: list[Baseline] = field(default_factory=list)
+    trends: list[Trend] = field(default_factory=list)
+    gate: Gate = field(default_factory=Gate)
+    watch: Watch = field(default_factory=Watch)
+    cadence: Cadence = field(default_factory=Cadence)
+    last_c: float = math.nan
+    same_c: int = 0  # How many readings in a row have repeated the temperature.
+    repeats_are_usual: bool = False
+
+
+class ModalMonitor:
+    """TVAR modes of a vibration channel or, with `waves`, TAR frequencies of a guided wave.
+
+    Nearly all the work is in `measure`, which keeps no state and so may run in another process.
+    """
+
+    def __init__(
+        self,
+        options: Options,
+        waves: bool = False,
+        measure: Callable[[Record], Measured] = measure_modes,
+    ) -> None:
+        self._options, self._waves, self._measure = options, waves, measure
+        self._state = _State()
+
+    def snapshot(self) -> Snapshot:
+        return flatten(self._state)
+
+    def restore(self, snapshot: Snapshot) -> None:
+        if snapshot.get("/version") != STATE_VERSION:
+            raise InputError(f"the state of the modes is not of version {STATE_VERSION}")
+        try:
+            self._state = rebuild(_State, snapshot)
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"the state of the modes is damaged: {error}") from error
+
+    def feed(
+        self, samples: Samples, setup: Setup, time: float, temperature_c: float | None
+    ) -> ModalOutcome:
+        state = self._state
+        reading, state.readings = state.readings, state.readings + 1
+        state.cadence.note(time)
+        state.same_c = state.same_c + 1 if temperature_c == state.last_c else 0
+        state.last_c = math.nan if temperature_c is None else temperature_c
+        samples = samples[first_sample(setup, self._options.gate_s) :] if self._waves else samples
+        verdict = state.gate.refuse(samples, 0) if samples.size else Verdict.FLAT
+        order, modes, symptoms = 0, list[ModeReading](), list[Symptom]()
+        if verdict is None:
+            measured = self._measure(
+                Record(samples, setup.sample_rate_hz, self._burst(samples, setup))
+            )
+            order = measured.order
+            verdict, modes, symptoms = self._take(measured, temperature_c, reading, time)
+        symptoms = symptoms or symptoms_of(verdict, thermometer_agrees=True, damaged=False)
+        state.watch.note(symptoms, verdict in (Verdict.BASELINE, Verdict.SCORED), reading, time)
+        reason = state.watch.blinded_by
+        working = ChannelState.MONITORING if state.trends else ChannelState.LEARNING
+        condition = ChannelState.NOT_MONITORED if reason else working
+        threshold, troubles = self._threshold(), state.watch.troubles
+        return ModalOutcome(
+            reading, time, verdict, condition, reason, threshold, order, tuple(modes), troubles
+        )
+
+    def _burst(self, samples: Samples, setup: Setup) -> float | None:
+        if self._waves and self._state.burst_hz is None:
+            found_hz = setup.frequency_hz or find_burst(samples[None], setup.sample_rate_hz)[0]
+            self._state.burst_hz = found_hz
+        return self._state.burst_hz
+
+    def _take(
+        self, measured: Measured, temperature_c: float | None, reading: int, time: float
+    ) -> tuple[Verdict, list[ModeReading], list[Symptom]]:
+        pairs = zip(measured.frequency_hz.tolist(), measured.damping.tolist(), strict=True)
+        found = [ModeReading(number, *pair) for number, pair in enumerate(pairs, start=1)]
+        if not found:
+            return Verdict.NO_ECHO, [], [_NO_MODES]
+        if temperature_c is None:
+            return Verdict.HELD, found, [_NO_TEMPERATURE]
+        if self._state.trends:
+            return self._score(found, temperature_c, reading, time)
+        self._learn(Baseline(temperature_c, measured.frequency_hz, measured.decays))
+        return Verdict.BASELINE, found, []
+
+    def _learn(self, baseline: Baseline) -> None:
+        state, wanted = self._state, self._options.baselines
+        state.baselines = [*state.baselines[-2 * wanted :], baseline]
+        if len(state.baselines) >= wanted and (trends := learn(state.baselines)):
+            steps_c = np.diff([each.temperature_c for each in state.baselines])
+            state.trends, state.baselines = trends, []
+            state.repeats_are_usual = bool(np.mean(steps_c == 0) > 0.05)
+
+    def _score(
+        self, found: list[ModeReading], temperature_c: float, reading: int, time: float
+    ) -> tuple[Verdict, list[ModeReading], list[Symptom]]:
+        state = self._state
+        if not all(trend.reaches(temperature_c) for trend in state.trends):
+            return Verdict.OUT_OF_RANGE, [], []
+        expected_hz = [trend.expected_hz(temperature_c) for trend in state.trends]
+        places = match(expected_hz, [mode.frequency_hz for mode in found])
+        if not places:
+            return Verdict.NO_ECHO, [], [_NO_MODES]
+        stuck = state.same_c >= _STUCK_AFTER and not state.repeats_are_usual
+        modes, moved = [], False
+        for index, place in places.items():
+            trend, mode = state.trends[index], found[place]
+            moved |= trend.is_odd(temperature_c, mode.frequency_hz)
+            if not stuck:
+                trend.update(temperature_c, mode.frequency_hz, reading, time)
+            step = None if stuck else trend.step(temperature_c)
+            modes.append(
+                ModeReading(index + 1, mode.frequency_hz, mode.damping, expected_hz[index], step)
+            )
+        return Verdict.HELD if stuck else Verdict.SCORED, modes, [_STUCK] if stuck and moved else []
+
+    def _threshold(self) -> float | None:
+        state, options = self._state, self._options
+        if not state.trends:
+            return None
+        # A guided-wave channel's own threshold is set for its trace, not for these frequencies.
+        chosen = None if self._waves else options.threshold
+        budget = options.false_alarms_per_year
+        return chosen or derive_threshold(budget, state.cadence.interval_s, len(state.trends))

@@ -1,0 +1,119 @@
+"""One mode's log frequency, through the same temperature model and GLR as a trace's cells."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from echowatch.dsp.arrays import Doubles
+from echowatch.dsp.step_filter import StepFilter
+
+_WIDTH_C = 60.0
+# Prior deviation of each bump, in log frequency. It allows about 0.3% per degree.
+_BUMP = 0.15
+_THERMOMETER_DRIFT_C = 0.5
+_WANDER = 5e-4  # Of log frequency, in a healthy structure.
+_LEAST_NOISE = 1e-4
+_CLIP_SIGMAS = 3.0
+_ODD_SIGMAS = 4.0
+_ODD_IN_A_ROW = 3
+_NOISE_MEMORY = 2000
+_FEWEST_FOR_NOISE = 30  # Extra doubt about the noise, which wears off over this many readings.
+
+
+@dataclass(frozen=True)
+class Step:
+    """The likeliest step so far. `size` and `error` are shares of the frequency."""
+
+    score: float
+    size: float
+    error: float
+    onset_reading: int
+    onset_time: float
+
+
+@dataclass
+class Trend:
+    """The filter works in units of `unit`, the scatter of log frequency in the baselines."""
+
+    centre: float
+    unit: float
+    filter: StepFilter
+    variance: float
+    counted: float
+    last_surprise: float = 0.0
+    odd: int = 0
+
+    @classmethod
+    def from_baselines(cls, temperatures_c: Doubles, frequencies_hz: Doubles) -> "Trend":
+        logarithms = np.log(frequencies_hz)
+        centre = float(np.median(logarithms))
+        values = np.column_stack([logarithms - centre, np.zeros(len(logarithms))])
+        unit, kept = max(float(logarithms.std()), _LEAST_NOISE), np.ones(len(values), dtype=bool)
+        for _ in range(4):
+            learnt = _fitted(temperatures_c[kept], values[kept], unit)
+            design = learnt.basis.design(temperatures_c)
+            errors = values[:, 0] - unit * design @ learnt.model.coefficients[:, 0]
+            used = np.sum(design[kept] @ learnt.model.covariance * design[kept])
+            freedom = max(kept.sum() - used, 1.0)
+            unit = max(math.sqrt(np.sum(errors[kept] ** 2) / freedom), _LEAST_NOISE)
+            kept = np.abs(errors) <= max(6.5 * np.median(np.abs(errors)), _LEAST_NOISE)
+        learnt = _fitted(temperatures_c[kept], values[kept], unit)
+        return cls(centre, unit, learnt, 1.0, freedom)
+
+    def reaches(self, temperature_c: float) -> bool:
+        """Grow the temperature model to here if it can. The other methods rely on that."""
+        return self.filter.basis.at(temperature_c)[2] or self.filter.cover(temperature_c)
+
+    def expected_hz(self, temperature_c: float) -> float:
+        covariates = self.filter.basis.at(temperature_c)[0]
+        return math.exp(self.centre + self.unit * self.filter.model.predict(covariates)[0])
+
+    def is_odd(self, temperature_c: float, frequency_hz: float) -> bool:
+        return self._surprise(temperature_c, frequency_hz) ** 2 > _ODD_SIGMAS**2 * self.variance
+
+    def update(self, temperature_c: float, frequency_hz: float, reading: int, time: float) -> None:
+        """An odd reading is left out. A change that persists is scored, however large it is."""
+        self.odd = self.odd + 1 if self.is_odd(temperature_c, frequency_hz) else 0
+        if 0 < self.odd < _ODD_IN_A_ROW:
+            return
+        self._refine_noise(self._surprise(temperature_c, frequency_hz))
+        innovation = np.array([self._error(temperature_c, frequency_hz), 0.0])
+        self.filter.update(self.filter.basis.at(temperature_c)[0], innovation, 1.0, reading, time)
+
+    def step(self, temperature_c: float) -> Step:
+        bank = self.filter.bank
+        if not bank.count:
+            return Step(0.0, 0.0, 0.0, 0, 0.0)
+        variance = self.variance * (1 + _FEWEST_FOR_NOISE / self.counted)
+        slope = self.filter.model.predict(self.filter.basis.at(temperature_c)[1])[0]
+        # Offsets that last do not average away, so no length of record makes them significant.
+        wander = (_WANDER / self.unit) ** 2 + (_THERMOMETER_DRIFT_C * slope) ** 2
+        discounts = 1 + bank.evidence[: bank.count] * wander / variance
+        row = bank.best_onsets(discounts)[0]
+        evidence = max(bank.evidence[row], 1e-12)
+        return Step(
+            float(bank.scores(np.array([1 / variance]), discounts)[0]),
+            math.expm1(np.clip(self.unit * bank.sums[row, 0] / evidence, -1, 1)),
+            self.unit * math.sqrt(variance / evidence + wander),
+            int(bank.labels[row, 0]),
+            float(bank.labels[row, 1]),
+        )
+
+    def _error(self, temperature_c: float, frequency_hz: float) -> float:
+        return math.log(frequency_hz / self.expected_hz(temperature_c)) / self.unit
+
+    def _surprise(self, temperature_c: float, frequency_hz: float) -> float:
+        doubt = self.filter.model.uncertainty(self.filter.basis.at(temperature_c)[0])
+        return self._error(temperature_c, frequency_hz) / math.sqrt(1 + doubt)
+
+    def _refine_noise(self, surprise: float) -> None:
+        """From successive differences, which a step does not inflate."""
+        square = min((surprise - self.last_surprise) ** 2 / 2, _CLIP_SIGMAS**2 * self.variance)
+        self.last_surprise = surprise
+        self.counted = min(self.counted + 1, _NOISE_MEMORY)
+        self.variance = max(self.variance + (square - self.variance) / self.counted, 0.25)
+
+
+def _fitted(temperatures_c: Doubles, values: Doubles, unit: float) -> StepFilter:
+    return StepFilter.from_baselines(temperatures_c, values / unit, _WIDTH_C, (_BUMP / unit) ** 2)

@@ -1,0 +1,111 @@
+"""The watch on modal frequencies. The fit is replaced by draws, so that years take seconds."""
+
+import numpy as np
+import pytest
+
+from echowatch.acquisition import Setup
+from echowatch.errors import InputError
+from echowatch.monitor.finding import Change
+from echowatch.monitor.options import Options
+from echowatch.monitor.outcome import AlarmKind, ChannelState
+from echowatch.monitor.vibration import ModalMonitor
+from echowatch.monitor.vibration_alarms import judge_modes
+from echowatch.monitor.vibration_modes import Measured
+from echowatch.simulate.beam import Beam
+
+BEAM = Beam()
+SCATTER = np.array([0.006, 0.002, 0.002])  # As measured on four-second records.
+
+
+class Rig:
+    def __init__(self, seed=0, baselines=50):
+        self.rng, self.options = np.random.default_rng(seed), Options(baselines=baselines)
+        self.monitor, self.known, self.events, self.readings = self.fresh(), {}, [], 0
+
+    def fresh(self):
+        return ModalMonitor(self.options, measure=lambda _: self.measured)
+
+    def feed(self, true_c, scale=1.0, told_c="true", keep=slice(None), tone_hz=None):
+        hz = BEAM.frequencies_hz(true_c)[:3] * scale * (1 + SCATTER * self.rng.standard_normal(3))
+        hz, damping = hz[keep], np.full(3, 0.01)[keep]
+        if tone_hz:
+            hz, damping = np.insert(hz, 1, tone_hz), np.insert(damping, 1, 0)
+        self.measured = Measured(20, hz, damping, 4.0)
+        told_c = true_c + self.rng.normal(0, 0.3) if told_c == "true" else told_c
+        samples = self.rng.standard_normal(32, np.float32)
+        self.outcome = self.monitor.feed(samples, Setup(1e3), 3600.0 * self.readings, told_c)
+        self.readings += 1
+        events = judge_modes("a", self.outcome, list(self.known.values()))
+        self.known |= {event.finding.number: event.finding for event in events}
+        self.events += [event for event in events if event.change is not Change.REFINED]
+
+    def swing(self, readings, **options):
+        for _ in range(readings):
+            self.feed(70 + 40 * np.sin(self.readings / 5), **options)
+        return self
+
+    @property
+    def news(self):
+        return [(event.change, event.finding.kind) for event in self.events]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("baselines", [10, 100])
+def test_heating_far_past_the_baselines_raises_nothing(seed, baselines):
+    rig = Rig(seed, baselines)
+    for true_c in rig.rng.uniform(20, 28, baselines):
+        rig.feed(true_c)
+    for true_c in np.repeat(rig.rng.uniform(-30, 330, 12), 40):
+        rig.feed(true_c)
+    assert rig.news == []
+    assert rig.outcome.state is ChannelState.MONITORING
+
+
+@pytest.mark.parametrize("loss", [0.015, 0.03, 0.4])
+def test_lost_stiffness_alarms_once_with_its_size_and_onset(loss):
+    rig = Rig().swing(100).swing(60, scale=np.sqrt(1 - loss))
+    assert rig.news == [(Change.RAISED, AlarmKind.DAMAGE)]
+    assert 100 <= rig.events[0].finding.reading < 130
+    assert rig.known[0].onset_reading == pytest.approx(100, abs=10)
+    assert rig.known[0].amplitude == pytest.approx(1 - np.sqrt(1 - loss), rel=0.25)
+
+
+def test_growth_calls_again():
+    rig = Rig().swing(100).swing(30, scale=0.985).swing(100, scale=0.95)
+    assert rig.news[:2] == [(Change.RAISED, AlarmKind.DAMAGE), (Change.GREW, AlarmKind.DAMAGE)]
+
+
+def test_odd_readings_and_missing_modes_raise_nothing():
+    rig = Rig()
+    for _ in range(20):
+        rig.swing(8).swing(1, scale=0.9).swing(1, keep=[0, 2])
+    assert rig.news == []
+    assert [mode.mode for mode in rig.outcome.modes] == [1, 3]
+
+
+def test_a_machines_tone_is_not_watched():
+    assert Rig().swing(80, tone_hz=50).swing(40, tone_hz=47).news == []
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind"),
+    [
+        ({"told_c": 250.0}, AlarmKind.THERMOMETER),
+        ({"told_c": None}, AlarmKind.THERMOMETER),
+        ({"keep": []}, AlarmKind.DEAD),
+    ],
+)
+def test_a_sensor_fault_is_not_damage_and_clears(fault, kind):
+    rig = Rig().swing(80).swing(30, **fault)
+    assert rig.outcome.state is ChannelState.NOT_MONITORED
+    assert rig.swing(30).news == [(Change.RAISED, kind), (Change.CLEARED, kind)]
+
+
+def test_a_snapshot_continues_bit_for_bit():
+    steady, restarted = Rig(), Rig()
+    for _ in range(10):
+        snapshot, restarted.monitor = restarted.monitor.snapshot(), restarted.fresh()
+        restarted.monitor.restore(snapshot)
+        assert restarted.swing(9).outcome == steady.swing(9).outcome
+    with pytest.raises(InputError, match="version"):
+        restarted.fresh().restore(snapshot | {"/version": 0})
