@@ -53,6 +53,8 @@ def _time_pages(name, url, fleet, repeats):
             _widen(connection, pipe, fleet)
             _lengthen(connection, pipe, repeats)
             _trouble(connection)
+            if engine.name == "postgresql":
+                connection.exec_driver_sql("ANALYZE")  # As autovacuum would have, over the years.
             paths = _paths(connection, pipe)
             stored = [
                 connection.scalar(select(func.count()).select_from(t)) for t in (channels, readings)

@@ -1,6 +1,7 @@
 import re
 import sys
 
+import httpx
 from playwright.sync_api import expect
 
 from echowatch.monitor.layout import Landmark, Layout
@@ -20,6 +21,10 @@ INKED = """canvas => {
 class Demo(Server):
     def command(self):
         return [sys.executable, "-m", "echowatch", "demo", "--http", f"127.0.0.1:{self.port}"]
+
+    def answers(self):
+        url = f"http://127.0.0.1:{self.port}/readyz"
+        return super().answers() and httpx.get(url, trust_env=False, timeout=60).is_success
 
 
 def test_from_the_demos_fleet_to_an_acknowledged_alarm(tab, tmp_path):

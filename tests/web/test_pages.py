@@ -141,6 +141,10 @@ def test_modes_are_plotted_beside_what_was_expected(store, client):
     assert plots["Mode 2 frequency"]["series"]["Measured"].tolist() == [92, 91, 90]
     assert plots["Mode 2 frequency"]["series"]["Expected"].tolist() == [92, 92, 92]
     assert plots["Mode 1 score"]["series"]["Score"].tolist() == [0, 1, 2]
+    raise_alarm(store, channel="accelerometer", amplitude=0.014)
+    alarm = client.get("/alarms/1").text
+    assert "Frequency change 1.4%" in text_of(alarm)
+    assert "Mode 2 frequency" in plots_in(alarm)
 
 
 def test_the_fleet_is_listed_worst_first(store, client):

@@ -1,18 +1,22 @@
 """Each expected failure as a status and a sentence: on a page for people, in JSON for programs."""
 
+import structlog
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DBAPIError
 from starlette.exceptions import HTTPException
 
 from echowatch.errors import InputError
 from echowatch.store.alarms_model import UnknownAlarm, WrongState
+from echowatch.store.database import cause
 from echowatch.study.report.words import sentence
 from echowatch.web.guard import wants_page
 from echowatch.web.rendering import render
 
-EXPECTED = (HTTPException, RequestValidationError, InputError, OperationalError, TimeoutError)
+log = structlog.get_logger()
+
+EXPECTED = (HTTPException, RequestValidationError, InputError, DBAPIError, TimeoutError)
 
 
 async def respond(request: Request, error: Exception) -> Response:
@@ -20,7 +24,7 @@ async def respond(request: Request, error: Exception) -> Response:
     headers = error.headers if isinstance(error, HTTPException) else None
     # Under a refused host name, a page's styles would be refused too.
     if wants_page(request) and status != 421:
-        page = render(request, "failure.html", status, detail=detail)
+        page = render(request, "failure.html", status, detail=detail, passing=status == 503)
         page.headers.update(headers or {})
         return page
     return JSONResponse({"detail": detail}, status, headers)
@@ -42,4 +46,5 @@ def _explain(error: Exception) -> tuple[int, str]:
         case InputError():
             return 422, sentence(str(error))
         case _:
+            log.warning("a request could not use the database", cause=cause(error))
             return 503, "The database is not answering."

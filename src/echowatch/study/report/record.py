@@ -51,6 +51,7 @@ class ModePoint(NamedTuple):
     expected_hz: float | None
     score: float | None
     threshold: float | None
+    temperature_c: float | None
 
 
 @dataclass(frozen=True, slots=True)

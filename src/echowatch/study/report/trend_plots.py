@@ -1,10 +1,12 @@
 """Plots through time. Each is left out when there is nothing to draw in it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from echowatch.monitor.finding import Finding
 from echowatch.study.report.plot import Mark, Plot, Scale, Series
-from echowatch.study.report.record import ChannelRecord, ModePoint
+from echowatch.study.report.record import ChannelRecord, ModePoint, Point
 from echowatch.study.report.scales import AMPLITUDE_UNIT, floats, scored, timeline
 from echowatch.study.report.words import fixed, tone
 
@@ -26,7 +28,9 @@ def _peak_score(record: ChannelRecord) -> Plot | None:
 
 
 def _temperature(record: ChannelRecord) -> Plot | None:
-    points = [point for point in record.history if point.temperature_c is not None]
+    # A vibration channel has modes in place of a history.
+    every: Sequence[Point | ModePoint] = record.history or record.modes
+    points = list({p.reading: p for p in every if p.temperature_c is not None}.values())
     if len(points) < 2:
         return None
     when, xs = timeline(points)
@@ -66,7 +70,7 @@ def _mode(mode: int, points: list[ModePoint]) -> list[Plot]:
     unit, hertz = ("kHz", 1e3) if points[-1].frequency_hz >= 1e4 else ("Hz", 1)
     measured, expected = floats([(p.frequency_hz, p.expected_hz) for p in points]).T / hertz
     series = [Series("Expected", expected, "faint"), Series("Measured", measured)]
-    note = "Beside what the temperature predicts. Lost stiffness lowers it."
+    note = "Beside what the temperature predicts."
     frequency = Scale("Frequency", unit)
     plots = [Plot(f"Mode {mode} frequency", note, when, frequency, xs, series, shape="half")]
     if any(point.score is not None for point in points):
