@@ -32,6 +32,16 @@ def test_a_folder_is_in_natural_order_without_its_clutter(tmp_path):
     assert numbers([tmp_path]) == [[1], [2], [10]]
 
 
+def test_text_of_an_unusual_kind_is_kept_only_if_it_is_a_waveform(tmp_path):
+    for number in (1, 2):
+        recording(tmp_path / f"{number}.npz", "a", [number])
+    shot(tmp_path / "3.csv", 3)
+    (tmp_path / "labels.txt").write_text("reading damaged\n0 0\n1 1\n")
+    (tmp_path / "oven.tsv").write_text("time (s)\ttemp\n0\t20\n60\t21\n")
+    assert numbers([tmp_path]) == [[1], [2], [3]]
+    assert [path.name for path in Series([tmp_path]).skipped] == ["labels.txt", "oven.tsv"]
+
+
 def test_recorded_times_win_only_if_every_file_has_one(tmp_path):
     shot(tmp_path / "1.csv", 1, "Date,2027-01-02 10:00\n")
     shot(tmp_path / "2.csv", 2, "Date,2027-01-01 10:00\n")

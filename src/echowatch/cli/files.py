@@ -17,7 +17,7 @@ from echowatch.formats.options import ReadOptions
 
 app = typer.Typer()
 
-Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files, or a folder of them.")]
+Paths = Annotated[list[Path], typer.Argument(metavar="PATH", help="Files, or a folder of them.")]
 
 
 @app.command()

@@ -2,14 +2,18 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 
 from echowatch.errors import InputError
-from echowatch.formats.readers import FORMAT_BY_SUFFIX, format_of
+from echowatch.formats.options import ReadOptions
+from echowatch.formats.readers import FORMAT_BY_SUFFIX, format_of, read_file
 from echowatch.formats.traces import naming
 
+_FASTEST_LOG_HZ = 10
 _NOTES = re.compile(r"(readme|licen[cs]e|copying|notes?|changelog)(?![a-z])", re.IGNORECASE)
 
 
@@ -52,11 +56,31 @@ def list_folder(folder: Path, log: Path | None) -> tuple[list[Path], list[Path]]
         paths = [folder / entry.name for entry in entries if entry.is_file()]
     files = [path for path in paths if is_instrument_file(path) and not is_log(path, log)]
     files.sort(key=natural_key)
-    texts = [path for path in files if format_of(path) == "text"]
-    if 2 * len(texts) > len(files):
-        return files, []
-    # A few text files among an instrument's binary ones are labels and logs.
-    return [path for path in files if format_of(path) != "text"], texts
+    # On a tie, a binary kind is the instrument's rather than text, and any text rather than .txt.
+    counts = Counter(path.suffix.lower() for path in files)
+    usual = max(
+        counts, key=lambda s: (counts[s], FORMAT_BY_SUFFIX[s] != "text", s != ".txt"), default=""
+    )
+    others = [path for path in files if path.suffix.lower() != usual and format_of(path) == "text"]
+    left_out = {path: None for path in others if not _is_waveform(path)}
+    return [path for path in files if path not in left_out], list(left_out)
+
+
+def _is_waveform(path: Path) -> bool:
+    """Text of another kind than the folder's usual one is more often labels or a log."""
+    try:
+        status = path.stat()
+        return _sample_rate_hz(path, status.st_size, status.st_mtime_ns) > _FASTEST_LOG_HZ
+    except OSError:
+        return False
+
+
+@lru_cache(maxsize=1 << 16)
+def _sample_rate_hz(path: Path, *version: int) -> float:
+    try:
+        return next(iter(read_file(path, ReadOptions()))).traces[0].setup.sample_rate_hz
+    except InputError:
+        return 0.0
 
 
 def is_log(path: Path, log: Path | None) -> bool:

@@ -22,6 +22,7 @@ _TIME_UNIT = re.compile(rf"({'|'.join(_PREFIXES)})s(?:ec(?:ond)?s?)?")
 _RATE_UNIT = re.compile(r"([kmg]?)(?:hz|sa?/s|sps|samples?/s(?:ec)?)")
 _OTHER_UNIT = re.compile(r"[mu]?[vag]|volt(s|age)?|amp(ere)?s?|sequence|value|[(\[].*[)\]]|")
 _BRACKETED_UNIT = re.compile(r"(.*?) ?[(\[]([^()\[\]]*)[)\]]")
+_SPACED_HEADING = r"[^\s(\[]+(?: [(\[].{0,40}?[)\]])?|[(\[].{0,40}?[)\]]"
 _SUFFIXED_UNIT = re.compile(r"(time|t|x|zeit)(?: in |[ _/,]+)(?!stamp|tag|axis|value)(\w+)", re.I)
 _NOT_A_NAME = re.compile(r"[:=][ ,]*[-+]?\d|:,*$| - \d|^[-+.,\deE ]{3,}$|^0$|^\*\*\*|^```|^sep=")
 
@@ -60,7 +61,7 @@ def find_headings(table: Table, above: list[list[str]], notes: str) -> list[Head
     if not rows or (not candidates[0] and not any(map(_names_an_axis, rows))):
         return _unnamed(table, notes, has_title=bool(above))
     units = [""] * len(table.columns)
-    if len(rows) > 1 and _are_units(rows[0], rows[1]):
+    if len(rows) > 1 and _are_units(rows[0], rows[1], below_notes=len(above) > 2):
         units = [cell.strip("()[] -") for cell in rows.pop(0)]
     headings = []
     for cell, unit in zip(rows[0], units, strict=True):
@@ -72,7 +73,7 @@ def find_headings(table: Table, above: list[list[str]], notes: str) -> list[Head
 
 def _heading_cells(table: Table, row: list[str]) -> list[str] | None:
     if table.separator == SPACES:
-        row = re.findall(r"[^\s(\[]+(?: [(\[].*?[)\]])?|[(\[].*?[)\]]", " ".join(row).lstrip("#% "))
+        row = re.findall(_SPACED_HEADING, " ".join(row).lstrip("#% "))
         if len(row) != table.columns[-1] + 1:
             return None
     if len(row) <= table.columns[-1]:
@@ -89,13 +90,14 @@ def _names_an_axis(cells: list[str]) -> bool:
     return any(TIME_NAME.fullmatch(word) or SHORT_TIME_NAME.fullmatch(word) for word in words)
 
 
-def _are_units(lower: list[str], upper: list[str]) -> bool:
+def _are_units(lower: list[str], upper: list[str], below_notes: bool) -> bool:
     if all(_OTHER_UNIT.fullmatch(cell.lower()) for cell in lower):
         return True
     over_time = [
         name for name, unit in zip(upper, lower, strict=True) if seconds_per(unit.strip("()[]"))
     ]
-    if over_time and not _names_an_axis(lower):
+    # Under a list of notes, `Second,Volt` may itself be the row of names.
+    if over_time and not (below_notes and _names_an_axis(lower)):
         return True
     if over_time:
         return _names_an_axis(over_time) or over_time[0].lower() in ("", "source")

@@ -14,6 +14,8 @@ MAX_COLUMNS = 4096
 _MAX_FOOTER_LINES = 20
 _BESIDE_LINES = 40
 
+# A column of "1,234.5" or "3.2 V" must be refused, not passed over as text. A date is text.
+_MISSPELT_NUMBER = re.compile(r"[-+(]?\d[\d,\s]{0,20}[.,]\d{1,30}(?![\d.])")
 _SPOILT_NUMBER = re.compile(r"#[A-Z/]+\S*|[^:=]{0,10}\d[.,]\d[^:=]{0,20}")
 
 
@@ -62,7 +64,8 @@ def _number_columns(lines: list[str], separator: str) -> list[int]:
     for row in [row for row in rows if leads_with_number(row)] or rows[:3]:
         for column, cell in enumerate(row):
             if cell:
-                votes[column] += 2 if number(cell) is not None else -1
+                numeric = number(cell) is not None or _MISSPELT_NUMBER.match(cell)
+                votes[column] += 2 if numeric else -1
     return sorted(column for column, vote in votes.items() if vote > 0)
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from array import array
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -48,7 +49,9 @@ def read_blocks(table: Table) -> list[Values]:
     try:
         return [_read_regular(table)]
     except ValueError:
-        return [np.array(block) for block in _read_irregular(table) if block]
+        return [
+            np.reshape(block, (-1, len(table.columns))) for block in _read_irregular(table) if block
+        ]
 
 
 def _read_regular(table: Table) -> Values:
@@ -79,27 +82,27 @@ def _load(table: Table, source: list[str] | Path, **options: Any) -> Values:
 
 
 def _shows_decimal_mark(texts: list[str], mark: str) -> bool:
-    pattern = rf"\d+[{mark}]\d+[eE]?"
+    pattern = rf"(?<!\d)\d+[{mark}]\d+[eE]?"
     cells = (cell for text in texts if mark in text for cell in re.findall(pattern, text))
     return any(not _GROUPED.fullmatch(cell) for cell in cells)
 
 
-def _read_irregular(table: Table) -> Iterator[list[list[float]]]:
+def _read_irregular(table: Table) -> Iterator["array[float]"]:
     heading = next((line for line in reversed(table.lines[: table.first]) if line.strip()), None)
-    block: list[list[float]] = []
+    block = array("d")
     doubtful_mark = _doubtful_mark(table)
     index = table.first
     while index < table.end:
         row = table.row(index)
         try:
             if any(row):
-                block.append(_read_row(table, row, doubtful_mark))
+                block.extend(_read_row(table, row, doubtful_mark))
         except InputError as error:
             resumes = None if leads_with_number(row) else _find_heading(table, heading, index)
             if resumes is None:
                 raise InputError(f"line {index + 1}: {error}") from error
             yield block
-            block, index = [], resumes
+            block, index = array("d"), resumes
         index += 1
     yield block
 

@@ -98,7 +98,9 @@ def send(
     progress: Progress | None = None,
 ) -> Sent:
     """Returns once every message has its receipt, or none has come for `timeout_s`."""
-    files, _ = list_paths(paths, options.temperature_log)
+    files, skipped = list_paths(paths, options.temperature_log)
+    for path in skipped:
+        report(f"{path}: left out, as it is not a waveform")
     log = TemperatureLog(options.temperature_log, options) if options.temperature_log else None
     if log:
         log.check_names_any(files)

@@ -81,7 +81,7 @@ class Watcher:
             except InputError as error:
                 complaints.append(str(error))
                 continue
-            complaints += [f"{path}: left out, as text among binary files" for path in left_out]
+            complaints += [f"{path}: left out, as it is not a waveform" for path in left_out]
             for path in files:
                 with suppress(InputError):
                     sightings[path] = self._sight(path)
