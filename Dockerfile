@@ -17,8 +17,9 @@ USER 10001:10001
 WORKDIR /var/lib/echowatch
 VOLUME /var/lib/echowatch
 EXPOSE 8080
-# Health, not readiness: a restart does not mend a broker or a database.
-HEALTHCHECK --interval=30s --timeout=10s --start-period=2m \
-    CMD ["python", "-c", "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8080/healthz')"]
+# Not readyz: some engines restart what is unhealthy, which mends no broker or database.
+ENV HEALTH_PATH=healthz
+HEALTHCHECK --interval=30s --timeout=10s --start-period=5m \
+    CMD ["python", "-c", "import os, urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8080/' + os.environ['HEALTH_PATH'])"]
 ENTRYPOINT ["echowatch"]
 CMD ["run"]

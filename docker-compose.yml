@@ -20,6 +20,7 @@ services:
     init: true
     environment:
       ECHOWATCH_CONFIG: /run/secrets/echowatch.toml
+      HEALTH_PATH: readyz # The simulator must wait until the daemon has subscribed.
     secrets: [echowatch.toml]
     volumes:
       - echowatch:/var/lib/echowatch
