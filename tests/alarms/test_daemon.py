@@ -68,7 +68,7 @@ def test_a_silent_gateway_calls_once_and_a_dead_broker_is_no_silence(
     config += "".join(f'[sensors."north/{sensor}"]\ninterval_s = 0.1\n' for sensor in sensors)
     with Daemon(mosquitto.url, sqlite_url, config) as daemon:
         daemon.wait_ready()
-        asyncio.run(publish(mosquitto, Simulation().acquisitions(1), sensors))
+        asyncio.run(publish(mosquitto, Simulation(Pipe()).acquisitions(1), sensors))
         wait_until(lambda: daemon.metric("echowatch_messages_total", status="stored") == 20, 180)
         mosquitto.stop()
         time.sleep(1.5 * limit_s)  # What is tested is that nothing happens.

@@ -91,8 +91,6 @@ def test_findings_come_back_and_a_repeat_raises_nothing(engine):
     read(engine, alarms.apply_events, "north", "ring-1", modal, NOW, source="modes")
     act(engine, 2, Action.CLOSE)
     assert read(engine, alarms.known_findings, "north", "ring-1") == [DEFECT, DEAD]
-    assert read(engine, alarms.all_findings) == {("north", "ring-1"): [DEFECT, DEAD]}
-    assert read(engine, alarms.all_findings, ["south"]) == {}
     assert len(drain(engine)) == 3
 
 

@@ -1,6 +1,5 @@
 """What the daemon and operators do to alarms, each within the caller's transaction."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
@@ -80,17 +79,6 @@ def known_findings(
     """Every finding that the sensor has had. Closed ones count: they are still followed."""
     query = select(alarms.c.finding).where(_of_sensor(site, sensor), alarms.c.source == source)
     return list(connection.scalars(query.order_by(alarms.c.number)))
-
-
-def all_findings(
-    connection: Connection, sites: Sequence[str] = ()
-) -> dict[tuple[str, str], list[Finding]]:
-    """`known_findings` for every site and sensor that has any."""
-    query = select(alarms).where(at_sites(alarms, sites), alarms.c.source == WAVEFORM)
-    findings = defaultdict(list)
-    for row in connection.execute(query.order_by(alarms.c.number)):
-        findings[row.site, row.sensor].append(row.finding)
-    return dict(findings)
 
 
 def retire_findings(
