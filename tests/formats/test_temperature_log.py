@@ -19,6 +19,7 @@ BY_TIME = [
     "Temperature\tTimestamp\ndegC\ts\n-5\t1799844600\n20.5\t1799842200\n",
     "time,temp,Dew point (°C)\n13 Jan 2027 12:10,20.5 °C,3\n13 Jan 2027 12:50,23 °F,3\nMean,1,3\n",
     "time,temperature_K\n2027/1/13 12:10,293.65\n2027/1/13 12:30,n/a\n2027/1/13 12:50,268.15\n",
+    'time,temp C,note\n2027-01-13 12:10,20.5,"lagging\nwet"\n2027-01-13 12:50,-5,\n',
 ]
 
 
@@ -67,6 +68,8 @@ def test_names_give_times_temperatures_and_the_order(read):
         ("shots", "file,temp C\nother,20", "names none of the files"),
         ("shots", "file,temp C\ns1,20,5", "line 2 has more cells"),
         ("shots", "file,temp C\ns1,20\ns2,21\ns3", "line 4: cut short"),
+        ("shots", "file,temp C\n" + "s1,20.5\n" * 5 + "s2,2", "line 7: cut short"),
+        ("shots", 'file,temp C,note\ns1,20,"open\ns2,21,\n', "line 2: a quotation mark"),
         ("shots", "file,temp C\ns1,-9999", "line 2: '-9999' is no temperature"),
         ("shots", BY_TIME[0], "needs a 'file' column"),
         ("timed.npz", "time,temp C\n01/02/2027 10:00,20", "line 2: .* --date-order"),

@@ -87,6 +87,14 @@ LAYOUTS = {
         "CH1 CH2",
         -1e-4,
     ),
+    "Keysight, a start row and an origin": (
+        "Start:,0\nPoints:,200\nXInc:,2E-6\nXOrg:,-1E-4\nData:,\n" + body("{a}"),
+        "ch1",
+        -1e-4,
+    ),
+    "Rohde and Schwarz": ("in s,C1 in V,C2 in V\n" + body("{t:.5E},{a},{b}"), "C1 C2", -1e-4),
+    "unit run into the name": ("TimeUs,a\n" + body("{us:.1f},{a}"), "a", -1e-4),
+    "told apart by brackets": ("t,U(a),U(b)\n" + body("{t:.6f},{a},{b}"), "U(a) U(b)", -1e-4),
     "LeCroy": (
         "LECROYWR,1,Waveform\nSegments,1,SegmentSize,200\nSegment,TrigTime,TimeSinceSegment1\n"
         "#1,04-Mar-2021 05:06:07,0\nTime,Ampl\n" + body("{t:.7g},{a}"),
@@ -202,6 +210,17 @@ def test_segments_join_only_if_time_runs_on(read, second_start_s, lengths):
         LABVIEW + SEGMENT + body(row, 0) + "\n" + SEGMENT + body(row, second_start_s)
     )
     assert [len(acquisition.traces[0].samples) for acquisition in acquisitions] == lengths
+
+
+def test_a_repeated_headers_numbers_are_no_samples_and_its_time_is_its_own(read):
+    segment = (
+        "Channels\t1\t\nSamples\t200\t\nDate\t2021/03/04\t\nTime\t05:{}:07.25\t\nDelta_X\t2E-6\t\n"
+        "***End_of_Header***\t\t\nX_Value\ta\tComment\n" + body("\t{a}") + "\t\n"
+    )
+    first, second = read(LABVIEW + segment.format("06") + segment.format("16"))
+    assert second.time - first.time == 600
+    for acquisition in (first, second):
+        np.testing.assert_array_equal(acquisition.traces[0].samples, A.astype(np.float32))
 
 
 @pytest.mark.parametrize(("layout", "micro"), [("LabVIEW, comments", 250_000), ("LeCroy", 0)])

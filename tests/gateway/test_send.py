@@ -117,12 +117,14 @@ def test_a_bad_file_is_reported_and_the_rest_are_sent(mosquitto, folder, run, re
     assert len(reports) == 1 and "2.npz: cut short" in reports[0]
 
 
-def test_a_log_gives_temperatures_by_modification_time(mosquitto, folder, run):
-    scope_file(folder / "shot.csv", 1, modified=1_700_000_500)
+def test_a_log_gives_temperatures_by_modification_time(mosquitto, folder, run, reports):
+    for number, modified in enumerate((1_700_000_500, 1_700_010_000, 1_700_020_000)):
+        scope_file(folder / f"shot{number}.csv", number, modified)
     (log := folder / "log.csv").write_text("time,temp F\n1700000000,32\n1700000600,212\n")
     with Receiver(mosquitto) as receiver:
-        run(mosquitto, options=ReadOptions(temperature_log=log))
-    assert [acquisition.temperature_c for acquisition in receiver.first_copies] == [100]
+        run(mosquitto, resend_s=30, options=ReadOptions(temperature_log=log))
+    assert [acquisition.temperature_c for acquisition in receiver.first_copies] == [100, None, None]
+    assert len(reports) == 1 and "shot1.csv: sent with no temperature" in reports[0]
 
 
 def test_channels_at_two_rates_go_in_two_messages(mosquitto, folder, run):

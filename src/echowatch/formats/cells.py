@@ -20,6 +20,8 @@ _WITH_COMMA = r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?"
 _SPACED_DECIMAL_COMMAS = re.compile(rf"{_WITH_COMMA}(?: +{_WITH_COMMA})+")
 _ONE_DECIMAL_COMMA = re.compile(_WITH_COMMA)
 _SPELLINGS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{INFINITY}": "inf", ",": ".", "_": "?"})
+_FRACTION = re.compile(r"[.,]\d*(?:[eE][-+]?\d*)?$")
+_DIGITS_TO_ZERO = str.maketrans("123456789-", "000000000+")
 _DIGIT = re.compile(r"\d|\N{INFINITY}")
 
 
@@ -94,3 +96,19 @@ def number(cell: str) -> float | None:
         return float(cell)
     except ValueError:
         return None
+
+
+def looks_cut(column: Sequence[str]) -> bool:
+    """Whether the last number is missing, or shorter than all those above it."""
+    *earlier, last = column
+    if earlier and earlier[-1] and last in ("", "-", "+"):
+        return True
+    shapes = set(map(_shape, earlier))
+    decimals = {shape.lower().partition("e")[0] for shape in shapes}
+    regular = len(earlier) > 3 and len(shapes) <= 2 and len(decimals) == 1
+    return regular and len(_shape(last)) < min(map(len, shapes))
+
+
+def _shape(cell: str) -> str:
+    fraction = _FRACTION.search(cell)
+    return fraction[0].translate(_DIGITS_TO_ZERO) if fraction else ""

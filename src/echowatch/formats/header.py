@@ -1,6 +1,7 @@
 """What the text around a table says: the columns' names and units, and stated facts."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -23,7 +24,11 @@ _RATE_UNIT = re.compile(r"([kmg]?)(?:hz|sa?/s|sps|samples?/s(?:ec)?)")
 _OTHER_UNIT = re.compile(r"[mu]?[vag]|volt(s|age)?|amp(ere)?s?|sequence|value|[(\[].*[)\]]|")
 _BRACKETED_UNIT = re.compile(r"(.*?) ?[(\[]([^()\[\]]*)[)\]]")
 _SPACED_HEADING = r"[^\s(\[]+(?: [(\[].{0,40}?[)\]])?|[(\[].{0,40}?[)\]]"
-_SUFFIXED_UNIT = re.compile(r"(time|t|x|zeit)(?: in |[ _/,]+)(?!stamp|tag|axis|value)(\w+)", re.I)
+_SUFFIXED_UNIT = re.compile(
+    r"(time|t|x|zeit|(?=in \w?s$)|\w+(?= in m?v$))"
+    r"(?: ?in |[ _/,]+|(?<=time)(?=[mun]s$))(?!stamp|tag|axis|value)(\w+)",
+    re.I,
+)
 _NOT_A_NAME = re.compile(r"[:=][ ,]*[-+]?\d|:,*$| - \d|^[-+.,\deE ]{3,}$|^0$|^\*\*\*|^```|^sep=")
 
 
@@ -63,11 +68,13 @@ def find_headings(table: Table, above: list[list[str]], notes: str) -> list[Head
     units = [""] * len(table.columns)
     if len(rows) > 1 and _are_units(rows[0], rows[1], below_notes=len(above) > 2):
         units = [cell.strip("()[] -") for cell in rows.pop(0)]
-    headings = []
+    headings, spellings = [], Counter(split_unit(cell)[0] for cell in set(rows[0]))
     for cell, unit in zip(rows[0], units, strict=True):
         name, own_unit = split_unit(cell)
         unit = own_unit or unit or (name if seconds_per(name) and len(name) > 2 else "")
-        headings.append(Heading(name, name.lower(), unit or _axis_unit(notes, name)))
+        # The brackets may be all that tells `Voltage (Raw)` from `Voltage (Filtered)`.
+        called = cell if spellings[name] > 1 else name
+        headings.append(Heading(called, name.lower(), unit or _axis_unit(notes, name)))
     return headings
 
 
@@ -137,9 +144,12 @@ def _fact(keys: str) -> re.Pattern[str]:
 
 
 _RATE = _fact(r"sampl(?:e|ing)[ _]?(?:rate|freq(?:uency)?)|fs")
-_STEP = _fact(r"sampl(?:e|ing)[ _]?(?:interval|period)|delta[ _]?[xt]|dt|[xt] ?inc|increment")
-_START = _fact(r"start|[xt]0|xorg")
-_ROWS = _fact(r"record length|segmentsize|memory length")
+_STEP = _fact(
+    r"(?:sampl(?:e|ing)|time)[ _]?(?:interval|period|step)|delta[ _]?[xt]|dt|[xt] ?inc|increment"
+)
+# Where both are stated, `Start` is a row number.
+_ORIGIN, _START = _fact(r"[xt]0|xorg|hoffset"), _fact("start")
+_ROWS = _fact(r"record length|segmentsize|memory length|^points(?=:)")
 
 
 def join_notes(rows: list[list[str]]) -> str:
@@ -167,7 +177,8 @@ def find_facts(notes: str) -> Facts:
     steps = re.search(r"^delta_x\t(.*)", notes, re.M)
     if steps and len(set(map(number, steps[1].split()))) > 1:
         return Facts(rows=count, steps_differ=True)
-    return Facts(step_s if step_s and step_s > 0 else None, _seconds(_START.search(notes)), count)
+    start_s = _seconds(_ORIGIN.search(notes) or _START.search(notes))
+    return Facts(step_s if step_s and step_s > 0 else None, start_s, count)
 
 
 def _quantity(found: re.Match[str] | None) -> tuple[float | None, str]:

@@ -1,11 +1,12 @@
 """Reads the rows of a temperature log."""
 
+import csv
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from echowatch.errors import InputError
-from echowatch.formats.cells import MISSING, find_separator, number, read_text, split
+from echowatch.formats.cells import MISSING, find_separator, looks_cut, number, read_text
 from echowatch.formats.dates import DateError, parse_times
 from echowatch.formats.options import ReadOptions
 
@@ -39,10 +40,9 @@ class _Columns:
 
 
 def read_entries(path: Path, options: ReadOptions) -> list[Entry]:
-    lines = read_text(path).split("\n")
-    separator = find_separator([line for line in lines if line.strip(' \t,;"')])
-    rows = [(line, split(text, separator)) for line, text in enumerate(lines, start=1)]
-    rows = [(line, row) for line, row in rows if any(row) and not row[0].startswith("```")]
+    text = read_text(path)
+    rows = _rows(text)
+    rows = [(line, row) for line, row in rows if not row[0].startswith("```")]
     columns, first = _find_header([row for _, row in rows[:_MAX_HEADER_LINES]])
     rows = [(line, row) for line, row in rows[first:] if not row[0].startswith("# ")]
     while rows and any(_SUMMARY.fullmatch(_words(cell)) for cell in rows[-1][1][:2]):
@@ -51,11 +51,31 @@ def read_entries(path: Path, options: ReadOptions) -> list[Entry]:
         raise InputError("the log has a header but no rows")
     for line, row in rows:
         _check_width(line, row, columns)
+    line, last = rows[-1]
+    unfinished = line == text.count("\n") + 1 and columns.temperature == [len(last) - 1]
+    if unfinished and looks_cut([row[len(last) - 1] for _, row in rows[-30:]]):
+        raise InputError(f"line {line}: cut short, at the temperature {last[-1]!r}")
     times = _times(rows, columns, options)
     return [
         Entry(line, _joined(row, columns.file), times.get(line), _celsius(line, row, columns))
         for line, row in rows
     ]
+
+
+def _rows(text: str) -> list[tuple[int, list[str]]]:
+    """The rows that hold anything, each with its first line. A quoted cell may span lines."""
+    lines = text.split("\n")
+    separator = find_separator([line for line in lines if line.strip(' \t,;"')])
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    rows, line = [], 1
+    try:
+        for cells in reader:
+            if any(row := [cell.strip() for cell in cells]):
+                rows.append((line, row))
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"line {line}: a quotation mark is out of place ({error})") from error
+    return rows
 
 
 def _words(heading: str) -> str:

@@ -4,54 +4,42 @@ import math
 import re
 from array import array
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from echowatch.errors import InputError
-from echowatch.formats.cells import MISSING, SPACES, number, split, spread
+from echowatch.formats.cells import MISSING, SPACES, looks_cut, number, split, spread
 from echowatch.formats.sampling import Values
 from echowatch.formats.table import Table, cells_in, leads_with_number
 
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-_FRACTION = re.compile(r"[.,]\d*(?:[eE][-+]?\d*)?$")
-_DIGITS_TO_ZERO = str.maketrans("123456789-", "000000000+")
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows x columns, with NaN for empty cells. `header` is a repeated one's text."""
+
+    values: Values
+    header: str = ""
 
 
 def check_last_line(table: Table) -> None:
-    """For text with no final line end: is its last number shorter than all those above it?"""
-    if table.end < len(table.lines):
-        return
+    """For text with no final line end."""
     rows = map(table.row, range(max(table.first, table.end - 30), table.end))
-    *earlier, last = [cells_in(row, table.columns)[-1] for row in rows]
-    shapes = set(map(_shape, earlier))
-    shorter = (
-        len(earlier) > 3
-        and "" not in shapes
-        and len(shapes) <= 2
-        and (
-            len(_shape(last)) < min(map(len, shapes))
-            and len({shape.lower().partition("e")[0] for shape in shapes}) == 1
-        )
-    )
-    if shorter or (earlier and earlier[-1] and last in ("", "-", "+")):
+    cells = [cells_in(row, table.columns)[-1] for row in rows]
+    if table.end == len(table.lines) and looks_cut(cells):
         raise InputError(f"cut short in line {table.end}: {table.lines[-1][-60:]!r}")
 
 
-def _shape(cell: str) -> str:
-    fraction = _FRACTION.search(cell)
-    return fraction[0].translate(_DIGITS_TO_ZERO) if fraction else ""
-
-
-def read_blocks(table: Table) -> list[Values]:
-    """The numbers as rows x columns, with NaN for empty cells. A repeated header starts a block."""
+def read_blocks(table: Table) -> list[Block]:
+    """A repeated header starts a block."""
     try:
-        return [_read_regular(table)]
+        return [Block(_read_regular(table))]
     except ValueError:
-        return [
-            np.reshape(block, (-1, len(table.columns))) for block in _read_irregular(table) if block
-        ]
+        return [block for block in _read_irregular(table) if block.values.size]
 
 
 def _read_regular(table: Table) -> Values:
@@ -87,33 +75,31 @@ def _shows_decimal_mark(texts: list[str], mark: str) -> bool:
     return any(not _GROUPED.fullmatch(cell) for cell in cells)
 
 
-def _read_irregular(table: Table) -> Iterator["array[float]"]:
-    heading = next((line for line in reversed(table.lines[: table.first]) if line.strip()), None)
-    block = array("d")
-    doubtful_mark = _doubtful_mark(table)
-    index = table.first
-    while index < table.end:
-        row = table.row(index)
-        try:
-            if any(row):
-                block.extend(_read_row(table, row, doubtful_mark))
-        except InputError as error:
-            resumes = None if leads_with_number(row) else _find_heading(table, heading, index)
-            if resumes is None:
+def _read_irregular(table: Table) -> Iterator[Block]:
+    doubtful_mark, header = _doubtful_mark(table), range(table.first, table.first)
+    for following in [*_repeated_headers(table), range(table.end, table.end)]:
+        values = array("d")
+        for index in range(header.stop, following.start):
+            try:
+                if any(row := table.row(index)):
+                    values.extend(_read_row(table, row, doubtful_mark))
+            except InputError as error:
                 raise InputError(f"line {index + 1}: {error}") from error
-            yield block
-            block, index = array("d"), resumes
-        index += 1
-    yield block
+        text = "\n".join(table.lines[header.start : header.stop])
+        yield Block(np.reshape(values, (-1, len(table.columns))), text)
+        header = following
 
 
-def _find_heading(table: Table, heading: str | None, start: int) -> int | None:
-    for index in range(start, table.end):
+def _repeated_headers(table: Table) -> Iterator[range]:
+    """A header's notes, such as `Samples 100`, may hold numbers in the very columns of the data."""
+    heading = next((line for line in reversed(table.lines[: table.first]) if line.strip()), None)
+    notes_stand_out, floor = leads_with_number(table.row(table.first)), table.first
+    for index in range(table.first, table.end):
         if table.lines[index] == heading:
-            return index
-        if leads_with_number(table.row(index)):
-            break
-    return None
+            start = index
+            while notes_stand_out and start > floor and not leads_with_number(table.row(start - 1)):
+                start -= 1
+            yield range(start, floor := index + 1)
 
 
 def _doubtful_mark(table: Table) -> str | None:

@@ -22,6 +22,7 @@ class TemperatureLog:
         with naming(path):
             entries = read_entries(path, options)
             self._by_name = _index_by_name(entries)
+        self.has_temperatures = any(entry.temperature_c is not None for entry in entries)
         known = [e for e in entries if e.time is not None and e.temperature_c is not None]
         known.sort(key=lambda entry: entry.time or 0)
         self._times = [entry.time or 0 for entry in known]

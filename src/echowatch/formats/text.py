@@ -15,7 +15,7 @@ from echowatch.formats.header import Heading, find_facts, find_headings, join_no
 from echowatch.formats.options import ReadOptions
 from echowatch.formats.sampling import Values
 from echowatch.formats.table import Table, find_table
-from echowatch.formats.table_values import check_last_line, read_blocks, read_in_place
+from echowatch.formats.table_values import Block, check_last_line, read_blocks, read_in_place
 from echowatch.formats.traces import distinct, naming
 from echowatch.formats.waveforms import is_axis, traces_from_columns
 
@@ -39,11 +39,14 @@ def read(path: Path, options: ReadOptions) -> list[Acquisition]:
         headings, facts = find_headings(table, above, notes), find_facts(notes)
         blocks = _joined(blocks, headings)
         for block in blocks:
-            _check_shape(block, facts.rows)
+            _check_shape(block.values, facts.rows)
         time = _time(head, options)
         return [
-            Acquisition(distinct(traces_from_columns(list(b.T), headings, options, facts)), time)
-            for b in blocks
+            Acquisition(
+                distinct(traces_from_columns(list(block.values.T), headings, options, facts)),
+                _time(block.header, options) or time,
+            )
+            for block in blocks
         ]
 
 
@@ -52,13 +55,13 @@ def recorded_time(path: Path, options: ReadOptions) -> float | None:
         return _time(read_text(path, _HEAD_CHARS), options)
 
 
-def _read_table(path: Path) -> tuple[str, Table, list[Values]]:
+def _read_table(path: Path) -> tuple[str, Table, list[Block]]:
     if path.stat().st_size > _LONG_BYTES:
         text = read_excerpt(path)
         # Whatever is wrong or unusual is met again below, where lines have their true numbers.
         with suppress(ValueError):
             table = _whole_table(text)
-            return text[:_HEAD_CHARS], table, [read_in_place(table, path)]
+            return text[:_HEAD_CHARS], table, [Block(read_in_place(table, path))]
     text = read_text(path)
     table = _whole_table(text)
     return text[:_HEAD_CHARS], table, read_blocks(table)
@@ -71,15 +74,16 @@ def _whole_table(text: str) -> Table:
     return table
 
 
-def _joined(blocks: list[Values], headings: list[Heading]) -> list[Values]:
+def _joined(blocks: list[Block], headings: list[Heading]) -> list[Block]:
     """Blocks whose time runs on are one waveform. If it starts again, each is a reading."""
-    if len(blocks) == 1 or not is_axis(headings[0], blocks[0][:, 0], len(headings)):
+    parts = [block.values for block in blocks]
+    if len(parts) == 1 or not is_axis(headings[0], parts[0][:, 0], len(headings)):
         return blocks
     runs_on = all(
         0 < after[0, 0] - before[-1, 0] < 1.5 * np.ptp(before[:, 0]) / max(len(before) - 1, 1)
-        for before, after in pairwise(blocks)
+        for before, after in pairwise(parts)
     )
-    return [np.concatenate(blocks)] if runs_on else blocks
+    return [Block(np.concatenate(parts))] if runs_on else blocks
 
 
 def _check_shape(block: Values, stated_rows: int | None) -> None:

@@ -22,7 +22,9 @@ def make_setup(options: ReadOptions, **from_file: float | None) -> Setup:
     values = {name: float(value) for name, value in from_file.items() if value is not None}
     values |= options.setup_overrides()
     if "sample_rate_hz" not in values:
-        raise InputError("it has no time column and states no sample rate; pass --sample-rate-hz")
+        raise InputError(
+            "it has no numeric time column and states no sample rate; pass --sample-rate-hz"
+        )
     for name, value in values.items():
         check_setup_value(name, value, name)
     return Setup(**values)

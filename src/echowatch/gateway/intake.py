@@ -34,10 +34,12 @@ class Intake:
         options: ReadOptions,
         log: TemperatureLog | None,
         on_failure: Callable[[Path, str], None],
+        report: Callable[[str], None],
     ) -> None:
         self.files_done = 0
         self._spool, self._options, self._log = spool, options, log
-        self._on_failure = on_failure
+        self._on_failure, self._report = on_failure, report
+        self._log_gap_reported = False
         self._failed: set[Path] = set()
         self._records: dict[Path, FileRecord] = {}
 
@@ -139,6 +141,11 @@ class Intake:
         return self._log.apply(path, timed) if self._log else timed
 
     def _add(self, files: list[Path], source: bytes, acquisition: Acquisition) -> None:
+        log = self._log
+        if log and log.has_temperatures and acquisition.temperature_c is None:
+            if not self._log_gap_reported:
+                self._report(f"{files[0]}: sent with no temperature, as {log.path} has none for it")
+            self._log_gap_reported = True
         try:
             payloads = [encode(part) for part in _parts(acquisition)]
         except InputError as error:

@@ -111,7 +111,7 @@ def send(
         report(reason)
 
     with _pump(route, _READ_AHEAD_BYTES, report) as pump:
-        intake, courier = Intake(pump.spool, options, log, on_failure), pump.courier
+        intake, courier = Intake(pump.spool, options, log, on_failure, report), pump.courier
         pump.steps = intake.steps(files)
         pump.turn()
         waiting_since = time.monotonic()
@@ -149,7 +149,7 @@ def watch(
         while not stopped():
             if not pump.steps and (now := time.monotonic()) >= look_at:
                 if files := watcher.finished_files(now):
-                    intake = Intake(pump.spool, options, watcher.log, watcher.failed)
+                    intake = Intake(pump.spool, options, watcher.log, watcher.failed, report)
                     pump.steps = intake.steps(files)
                 # Listing a huge folder must not take more than a tenth of the time.
                 look_at = now + max(min(settle_s / 4, 1), 10 * (time.monotonic() - now))
