@@ -181,6 +181,7 @@ def create_tables() -> None:
         sa.Column("state", sa.Text(), server_default="learning", nullable=False),
         sa.Column("reason", sa.Text()),
         sa.Column("readings", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("most_samples", sa.Integer(), server_default="0", nullable=False),
         sa.Column("thinned_to", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("last_time", sa.Double()),
         sa.Column("latest_time", sa.Double()),

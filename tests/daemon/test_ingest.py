@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from sqlalchemy import event
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DBAPIError, OperationalError
 
 from echowatch.daemon.ingest import Ingest
 from echowatch.monitor import Monitor
@@ -71,6 +71,26 @@ def test_a_commit_that_reports_failure_is_safe_to_repeat(engine, committed):
             assert bool(reports[0].duplicates) == committed
     assert stored_scores(engine) == plain_scores(acquisitions())
     assert len(rows(engine, tables.alarms)) == 1
+
+
+@pytest.mark.parametrize("fault", ["refused", "disconnected"])
+def test_a_failure_amid_streamed_rows_stores_none_of_them(postgres_url, fault):
+    pending = deliveries("north", "ring", acquisitions())
+    end = "false" if fault == "refused" else "pg_terminate_backend(pg_backend_pid())"
+    rule = f"CHECK (CASE WHEN reading = 55 THEN {end} ELSE true END)"
+    with migrated(postgres_url) as engine:
+        with engine.begin() as connection:
+            connection.exec_driver_sql(f"ALTER TABLE readings ADD CONSTRAINT no {rule}")
+        with engine.connect() as connection:
+            writer = Ingest(connection, settings())
+            commit_all(writer, pending[:50])
+            with pytest.raises(DBAPIError):
+                commit_all(writer, pending[50:])
+            connection.invalidate()
+        with engine.begin() as connection:
+            connection.exec_driver_sql("ALTER TABLE readings DROP CONSTRAINT no")
+        send(engine, acquisitions()[50:])
+        assert stored_scores(engine) == plain_scores(acquisitions())
 
 
 def test_a_full_disk_stores_nothing_until_there_is_room(sqlite):
@@ -138,7 +158,8 @@ def test_wrong_clocks_are_flagged_and_leave_later_readings_alone(sqlite):
     assert flags == {45: "clock", 50: "clock", 55: "late"}
     for found, expected in zip(stored_scores(sqlite), plain_scores(acquisitions()), strict=True):
         assert found[4:] == expected[4:]
-        assert found[3] == pytest.approx(expected[3], rel=0.03)  # The threshold follows the rate.
+        # The threshold follows the rate of readings.
+        assert (found[3] or 0) == pytest.approx(expected[3] or 0, rel=0.03)
 
 
 def test_a_frozen_instrument_adds_no_evidence_and_raises_a_sensor_alarm(sqlite):
@@ -162,6 +183,16 @@ def test_a_mad_gateway_cannot_enrol_without_end(sqlite):
     assert [receipt.status for receipt in receipts] == ["stored"] * 3 + ["rejected", "stored"]
     [refusal] = send(sqlite, sent[:1], {"max_channels": 3}, sensor="other")
     assert "max_channels" in refusal.reason and len(rows(sqlite, tables.sensors)) == 1
+
+
+def test_a_mad_gateway_cannot_lengthen_its_traces_without_end(sqlite):
+    first, second, third = acquisitions()[:3]
+    long = with_trace(second, samples=np.ones(3000, np.float32))
+    limit = {"max_samples": 4000}
+    assert [r.status for r in send(sqlite, [first, long], limit, sensor="a")] == ["stored"] * 2
+    [refusal] = send(sqlite, [first], limit, sensor="b")
+    [known] = send(sqlite, [third], limit, sensor="a")
+    assert "max_samples" in refusal.reason and known.status == "stored"
 
 
 def test_a_first_reading_whose_set_up_cannot_work_does_not_spoil_the_channel(sqlite):

@@ -4,12 +4,18 @@ import json
 import queue
 import socket
 import subprocess
+import sys
+import time
 from contextlib import contextmanager
+from pathlib import Path
 
+import numpy as np
 import paho.mqtt.client as paho
 import pytest
 from sqlalchemy import text
+from typer.testing import CliRunner
 
+from echowatch.cli.main import app
 from echowatch.store import tables
 from echowatch.transport.inbox import MOST_MESSAGES
 from echowatch.transport.receipts import decode_receipts, message_id
@@ -38,10 +44,11 @@ def client(broker, *topics):
         mqtt.loop_stop()
 
 
-def publish(broker, sent, site="north"):
+def publish(broker, sent, site="north", encoding="msgpack"):
     payloads = [item if isinstance(item, bytes) else encode(item) for item in sent]
     with client(broker) as mqtt:
-        for info in [mqtt.publish(acquisition_topic(site, "ring"), p, 1) for p in payloads]:
+        topic = acquisition_topic(site, "ring", encoding)
+        for info in [mqtt.publish(topic, payload, 1) for payload in payloads]:
             info.wait_for_publish(60)
 
 
@@ -80,6 +87,36 @@ def test_from_mosquitto_pub_to_a_located_alarm_in_postgresql(mosquitto, postgres
         worst = "SELECT distance_m FROM result_cells WHERE reading = 99 ORDER BY score DESC"
         with engine.connect() as connection:
             assert connection.scalar(text(worst)) == pytest.approx(plant.DISTANCE_M, abs=0.3)
+
+
+def test_a_real_pipe_in_minimal_messages_scores_as_in_replay(
+    daemon, mosquitto, shared_data, tmp_path
+):
+    """It has no thermometer, and the messages do not say what was transmitted."""
+    with np.load(shared_data / "pipe/18kHz-torsional-forward.npz") as recording:
+        samples, rate_hz = recording["samples"], float(recording["sample_rate_hz"])
+    times = round(time.time()) + 3600 * np.arange(len(samples))
+    messages = [
+        {"time": at, "sample_rate_hz": rate_hz, "traces": [{"channel": "f", "samples": trace}]}
+        for at, trace in zip(times.tolist(), samples.tolist(), strict=True)
+    ]
+    publish(mosquitto, [json.dumps(message).encode() for message in messages], encoding="json")
+    wait_for_readings(daemon, north=len(samples))
+    with migrated(daemon.database_url) as engine:
+        peaks = [row.peak_score for row in rows(engine, tables.results)]
+    assert max(filter(None, peaks[207:212])) >= 10 * max(filter(None, peaks[:207]))
+
+    np.savez(tmp_path / "pipe.npz", samples=samples, sample_rate_hz=rate_hz, time=times)
+    done = CliRunner().invoke(app, ["replay", str(tmp_path / "pipe.npz"), "--json"])
+    assert peaks == json.loads(done.stdout)["channels"][0]["peak_score"]
+
+
+def test_a_full_disk_under_the_log_stops_nothing():
+    script = "from echowatch.daemon import logs; logs.configure_logs()"
+    script += "; logs.structlog.get_logger().warning('full'); print('alive')"
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=full)
+    assert done.stdout == b"alive\n"
 
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])

@@ -1,3 +1,4 @@
+import socket
 from dataclasses import fields
 
 import pytest
@@ -5,7 +6,7 @@ import pytest
 from echowatch.acquisition import Setup
 from echowatch.errors import InputError
 from echowatch.monitor.options import Options
-from echowatch.settings import ChannelKind, load_settings
+from echowatch.settings import ChannelKind, Http, load_settings
 from echowatch.settings.sensors import ChannelSettings
 from echowatch.store.database import address, open_database
 
@@ -90,6 +91,11 @@ def test_all_problems_are_named_at_once_and_no_secret_is_shown(load, monkeypatch
 def test_a_refusal_names_its_cause(load, text, cause):
     with pytest.raises(InputError, match=cause):
         load(text)
+
+
+def test_links_to_a_page_on_every_address_name_this_machine():
+    http = Http(listen="0.0.0.0:81", users={"ann": {"password": "long enough"}})
+    assert http.url == f"http://{socket.gethostname()}:81"
 
 
 def test_passwords_in_urls_are_used_and_never_shown(load):

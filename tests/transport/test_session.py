@@ -52,7 +52,7 @@ def test_a_broker_that_sends_without_limit_fills_no_more_than_the_inbox():
                 batch = inbox.oldest(300)
                 taken += [int(delivery.payload) for delivery in batch]
                 inbox.remove(len(batch))
-                session.resume()
+                session.answer(batch)
             assert taken == list(range(count + 1))
 
     with Mosquitto("allow_anonymous true\nmax_inflight_messages 0") as server:
@@ -71,8 +71,8 @@ def test_a_late_acknowledgement_cannot_discard_a_new_message_with_its_packet_id(
             await until(lambda: errors and session.subscribed)
             await publish(broker, range(10, 20))
             await until(lambda: len(inbox) == 10)
-            for delivery in old:
-                delivery.acknowledge()
+            assert [d.packet_id for d in old] == [d.packet_id for d in inbox.oldest(10)]
+            session.answer(old)
         async with running(broker) as (_, inbox, _):
             await until(lambda: len(inbox) == 10)
             assert [int(d.payload) for d in inbox.oldest(10)] == list(range(10, 20))

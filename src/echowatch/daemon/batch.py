@@ -1,13 +1,14 @@
 """What one transaction has gathered, and what may be told once it is committed."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
-from echowatch.store.bulk import Row
+from echowatch.store.bulk import Row, RowStream
 from echowatch.store.results import Results
-from echowatch.transport.receipts import Receipt
+from echowatch.transport.receipts import Receipt, encode_receipts
+from echowatch.transport.topics import receipt_topic
 
 
 @dataclass
@@ -25,13 +26,24 @@ class Report:
     faults: Counter[str] = field(default_factory=Counter)
     tracked: bool = False  # Whether model tracking has new readings to look at.
 
+    def receipt_messages(self) -> list[tuple[str, bytes]]:
+        """One topic and payload for each sensor."""
+        by_sensor = defaultdict(list)
+        for site, sensor, receipt in self.receipts:
+            by_sensor[site, sensor].append(receipt)
+        return [(receipt_topic(*key), encode_receipts(own)) for key, own in by_sensor.items()]
 
-@dataclass
+
 class Batch:
-    connection: Connection
-    report: Report = field(default_factory=Report)
-    readings: list[Row] = field(default_factory=list)
-    results: Results = field(default_factory=Results)
-    rejections: list[Row] = field(default_factory=list)
-    # The channel id, time and digest of each of `readings`.
-    seen: set[tuple[int, float, int]] = field(default_factory=set)
+    def __init__(self, connection: Connection, readings: RowStream) -> None:
+        self._connection = connection
+        self.report = Report()
+        self.readings = readings
+        self.results = Results()
+        self.rejections: list[Row] = []
+        self.seen: set[tuple[int, float, int]] = set()  # Each reading's channel, time and digest.
+
+    @property
+    def connection(self) -> Connection:
+        self.readings.pause()
+        return self._connection

@@ -29,6 +29,7 @@ class Tally:
 
     id: int
     readings: int = 0
+    most_samples: int = 0
     last_time: float | None = None
     latest_time: float | None = None
     last_received_at: float | None = None

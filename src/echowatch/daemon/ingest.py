@@ -14,15 +14,15 @@ from sqlalchemy import Connection
 from echowatch.acquisition import Acquisition
 from echowatch.daemon.batch import Batch, Report
 from echowatch.daemon.channel import columns
+from echowatch.daemon.quota import Quota
 from echowatch.daemon.sensor import LiveSensor
 from echowatch.errors import InputError
 from echowatch.settings import ChannelKind, Settings
 from echowatch.store.baselines import Request, requested_baselines
-from echowatch.store.bulk import insert_rows, update_rows
+from echowatch.store.bulk import RowStream, update_rows
 from echowatch.store.database import cause, is_outage
-from echowatch.store.fleet import count_channels, find_sensor
+from echowatch.store.fleet import find_sensor
 from echowatch.store.tables import channels, readings, rejections, sensors
-from echowatch.transport import limits
 from echowatch.transport.inbox import Delivery
 from echowatch.transport.receipts import Receipt, message_id
 from echowatch.transport.topics import parse_topic
@@ -44,7 +44,7 @@ class Ingest:
         self._sensors: dict[tuple[str, str], LiveSensor] = {}
         self._touched: dict[LiveSensor, set[str]] = {}  # With the names of the channels.
         self._requests: dict[int, list[Request]] = {}
-        self._enrolled: int | None = None
+        self._quota = Quota(settings)
         self._suspects = 0  # How many messages are yet to be tried one by one.
 
     def commit(self, deliveries: Sequence[Delivery]) -> Report:
@@ -91,7 +91,7 @@ class Ingest:
     def _store(self, deliveries: Sequence[Delivery]) -> Report:
         deadline_s = time.monotonic() + LONGEST_BATCH_S
         with self._transaction() as batch:
-            self._requests = requested_baselines(self._connection)
+            self._requests = requested_baselines(batch.connection)
             for delivery in deliveries:
                 self._take(batch, delivery)
                 batch.report.messages += 1
@@ -124,24 +124,23 @@ class Ingest:
     def _admit(self, batch: Batch, site: str, name: str, acquisition: Acquisition) -> LiveSensor:
         """The sensor, with every channel of the acquisition enrolled and ready to be fed."""
         sensor = self._sensors.get((site, name)) or self._load(batch, site, name)
-        traces = [trace.channel for trace in acquisition.traces]
-        unknown = [channel for channel in traces if not sensor or channel not in sensor.channels]
-        if unknown:
-            self._reserve(len(unknown), len(sensor.channels) if sensor else 0)
+        self._quota.reserve(batch, sensor.channels if sensor else {}, acquisition.traces)
         if sensor is None:
             row = {"site": site, "name": name, "enrolled_at": time.time()}
-            self._connection.execute(sensors.insert(), row)
+            batch.connection.execute(sensors.insert(), row)
             sensor = self._load(batch, site, name)
             assert sensor
-        self._touched.setdefault(sensor, set()).update(traces)
+        touched = self._touched.setdefault(sensor, set())
         if self._requests:
             sensor.rebaseline(batch, self._requests)
-        for channel in unknown:
-            sensor.enrol(batch, channel)
+        for trace in acquisition.traces:
+            if trace.channel not in sensor.channels:
+                sensor.enrol(batch, trace.channel)
+            touched.add(trace.channel)
         return sensor
 
     def _load(self, batch: Batch, site: str, name: str) -> LiveSensor | None:
-        if (row := find_sensor(self._connection, site, name)) is None:
+        if (row := find_sensor(batch.connection, site, name)) is None:
             return None
         sensor = self._sensors[site, name] = LiveSensor(row, self._settings)
         names = self._touched[sensor] = set()
@@ -149,15 +148,6 @@ class Ingest:
         sensor.rebaseline(batch, self._requests)
         names.update(sensor.channels)
         return sensor
-
-    def _reserve(self, count: int, sensor_has: int) -> None:
-        if self._enrolled is None:
-            self._enrolled = count_channels(self._connection, self._settings.sites)
-        if self._enrolled + count > (most := self._settings.max_channels):
-            raise InputError(f"enrolling it would pass max_channels, which is {most:,}")
-        if sensor_has + count > limits.MOST_TRACES:
-            raise InputError(f"a sensor may have at most {limits.MOST_TRACES:,} channels")
-        self._enrolled += count
 
     def _set_aside(self, delivery: Delivery, error: Exception) -> Report:
         """Keep the whole of a message that our own code fails on, so that it blocks no other."""
@@ -169,15 +159,15 @@ class Ingest:
 
     @contextmanager
     def _transaction(self) -> Iterator[Batch]:
-        batch = Batch(self._connection)
         try:
             with self._connection.begin():
-                yield batch
+                with RowStream(self._connection, readings) as journal:
+                    yield (batch := Batch(self._connection, journal))
                 self._write(batch)
         except BaseException:
             for sensor in self._touched:
                 del self._sensors[sensor.site, sensor.name]
-            self._enrolled = None
+            self._quota = Quota(self._settings)
             raise
         finally:
             self._touched = {}
@@ -188,7 +178,6 @@ class Ingest:
             if sensor.channels[name].unsaved_readings >= MOST_UNSAVED_READINGS:
                 with sensor.contained(batch, name):
                     sensor.channels[name].save(batch)
-        insert_rows(self._connection, readings, batch.readings)
         batch.results.write(self._connection)
         if batch.rejections:
             self._connection.execute(rejections.insert(), batch.rejections)

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections import defaultdict
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -18,10 +17,8 @@ from echowatch.daemon.metrics import Metrics
 from echowatch.settings import Settings
 from echowatch.store.database import cause, migrate
 from echowatch.store.lease import HEARTBEAT_S, Lease, Taken
-from echowatch.transport.inbox import Delivery, Inbox
-from echowatch.transport.receipts import encode_receipts
+from echowatch.transport.inbox import Inbox
 from echowatch.transport.session import Session
-from echowatch.transport.topics import receipt_topic
 
 Job = Callable[[], Coroutine[Any, Any, None]]
 STANDBY = "standby: another daemon has these sites"
@@ -141,21 +138,11 @@ class Leader:
         self._metrics.latency.observe(self.inbox.age_s)
         self._metrics.count(report)
         self.inbox.remove(report.messages)
-        self._answer(offered[: report.messages], report)
-        self.session.resume()
+        self.session.answer(offered[: report.messages], report.receipt_messages())
         committed(report)
         if report.rejections:
             topic, reason = report.rejections[0]
             log.warning("rejected", messages=len(report.rejections), topic=topic, reason=reason)
-
-    def _answer(self, deliveries: Sequence[Delivery], report: Report) -> None:
-        for delivery in deliveries:
-            delivery.acknowledge()
-        by_sensor = defaultdict(list)
-        for site, sensor, receipt in report.receipts:
-            by_sensor[site, sensor].append(receipt)
-        for (site, sensor), receipts in by_sensor.items():
-            self.session.send(receipt_topic(site, sensor), encode_receipts(receipts))
 
     def _take_lease(self) -> Lease:
         if not self._migrated:

@@ -16,11 +16,13 @@ def configure_logs(level: int = logging.INFO) -> None:
     renderer: structlog.typing.Processor = structlog.processors.JSONRenderer()
     if sys.stderr.isatty():
         renderer = structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)
+    # Through the standard library, which carries on when the log's disk is full.
     structlog.configure(
-        processors=[*stamps, renderer],
+        processors=[*stamps, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda: logging.getLogger("echowatch"),
     )
+    logging.getLogger("echowatch").setLevel(level)
     handler = logging.StreamHandler()
     formatter = structlog.stdlib.ProcessorFormatter(processor=renderer, foreign_pre_chain=stamps)
     handler.setFormatter(formatter)

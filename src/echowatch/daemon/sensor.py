@@ -11,7 +11,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from echowatch.acquisition import Acquisition, Trace
 from echowatch.daemon.batch import Batch
-from echowatch.daemon.channel import SYSTEM, LiveChannel
+from echowatch.daemon.channel import SYSTEM, LiveChannel, Tally
 from echowatch.daemon.faults import FAULT, clear_fault, raise_fault
 from echowatch.monitor.alarm_rules import judge
 from echowatch.monitor.finding import AlarmEvent, Change, Finding
@@ -79,16 +79,17 @@ class LiveSensor:
 
     def take(self, batch: Batch, acquisition: Acquisition, received_at: float) -> bool:
         """Journal, score and judge the traces that are new. Returns whether any was."""
-        entries = {
-            trace.channel: entry
-            for trace in acquisition.traces
-            if (entry := self._journal(batch, acquisition, trace, received_at))
-        }
+        assert acquisition.time is not None
+        entries, late = {}, False
+        for trace in acquisition.traces:
+            flag = _flag(acquisition.time, received_at, self.channels[trace.channel].tally)
+            if entry := self._journal(batch, acquisition, trace, received_at, flag):
+                entries[trace.channel], late = entry, flag == "late"
         if not entries:
             return False
         self._acquisitions += 1
         self._last_received_at = received_at
-        self._follow_sequence(batch, acquisition, batch.readings[-1]["flag"], received_at)
+        self._follow_sequence(batch, acquisition, late, received_at)
         self._judge(batch, self._score(batch, entries))
         return True
 
@@ -129,7 +130,12 @@ class LiveSensor:
                 raise_fault(batch.connection, self.site, self.name, name, reason)
 
     def _journal(
-        self, batch: Batch, acquisition: Acquisition, trace: Trace, received_at: float
+        self,
+        batch: Batch,
+        acquisition: Acquisition,
+        trace: Trace,
+        received_at: float,
+        flag: str | None,
     ) -> journal.Entry | None:
         channel, time = self.channels[trace.channel], acquisition.time
         assert time is not None
@@ -140,21 +146,22 @@ class LiveSensor:
         elif key in batch.seen or journal.is_stored(batch.connection, *key):
             return None
         batch.seen.add(key)
-        if flag := _flag(time, received_at, tally.latest_time):
+        if flag:
             batch.report.flags[flag] += 1
         else:
             tally.latest_time = time
         place = tally.readings, self._acquisitions
         entry = journal.Entry(*place, time, acquisition.temperature_c, trace.setup, trace.samples)
         row = journal.to_row(tally.id, entry, digest, received_at, acquisition.sequence, flag)
-        batch.readings.append(row)
+        batch.readings.add(row)
         tally.readings += 1
+        tally.most_samples = max(tally.most_samples, len(trace.samples))
         tally.last_time, tally.last_received_at = time, received_at
         tally.temperature_c = acquisition.temperature_c
         return entry
 
     def _follow_sequence(
-        self, batch: Batch, acquisition: Acquisition, flag: str | None, received_at: float
+        self, batch: Batch, acquisition: Acquisition, late: bool, received_at: float
     ) -> None:
         sequence, last, time = acquisition.sequence, self._last_sequence, acquisition.time
         if sequence is None or time is None:
@@ -165,9 +172,7 @@ class LiveSensor:
             batch.report.missing += sequence - last - 1
             log.warning("gap in sequence", sensor=self._label(), first=last + 1, last=sequence - 1)
         # A lower number is either a straggler, or a counter that has restarted.
-        if sequence >= last or not (
-            fill_gap(batch.connection, self.id, sequence, time) or flag == "late"
-        ):
+        if sequence >= last or not (fill_gap(batch.connection, self.id, sequence, time) or late):
             self._last_sequence = sequence
 
     def _score(self, batch: Batch, entries: Mapping[str, journal.Entry]) -> dict[str, Outcome]:
@@ -202,7 +207,7 @@ class LiveSensor:
         return "/".join((self.site, self.name, *channel))
 
 
-def _flag(time: float, received_at: float, latest_time: float | None) -> str | None:
+def _flag(time: float, received_at: float, tally: Tally) -> str | None:
     if not _YEAR_2000 <= time <= received_at + _CLOCK_TOLERANCE_S:
         return "clock"
-    return "late" if latest_time is not None and time <= latest_time else None
+    return "late" if tally.latest_time is not None and time <= tally.latest_time else None

@@ -1,6 +1,7 @@
 """The daemon's parts, and how they start and stop."""
 
 import asyncio
+import gc
 import os
 import signal
 import threading
@@ -41,6 +42,7 @@ log = structlog.get_logger()
 class Daemon:
     def __init__(self, settings: Settings, engine: Engine) -> None:
         self.settings, self.engine = settings, engine
+        self.started = False
         self.metrics = Metrics()
         self.leader = Leader(settings, engine, self.metrics)
         self._gauges = ChannelGauges(engine, settings.sites)
@@ -74,6 +76,11 @@ class Daemon:
         try:
             # Before the lease, so that a standby is quick to take over.
             await asyncio.to_thread(warm_up)
+            self.started = True
+            # Each full collection would walk numba's objects, and stop ingest for 0.1 s.
+            gc.collect()
+            gc.freeze()
+            gc.set_threshold(20_000)
             await leader.run(self._jobs(), self._committed)
         finally:
             web.should_exit = True
@@ -162,6 +169,8 @@ def _stop_in_time(daemon: Daemon) -> None:
         log.error("could not stop in time; what was not committed was not acknowledged")
         os._exit(1)
 
+    if not daemon.started:
+        os._exit(0)  # The compiler cannot be interrupted, and nothing has been received.
     timer = threading.Timer(_LONGEST_STOP_S, give_up)
     timer.daemon = True
     timer.start()

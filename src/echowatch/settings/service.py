@@ -1,5 +1,6 @@
 """The settings of a running system."""
 
+import socket
 from enum import StrEnum
 from ipaddress import ip_address
 from typing import Annotated, Self
@@ -92,7 +93,9 @@ class Http(Section):
 
     @property
     def url(self) -> str:
-        return (self.public_url or f"http://{self.listen}").rstrip("/")
+        everywhere = self.host in ("0.0.0.0", "::")
+        address = f"{socket.gethostname()}:{self.port}" if everywhere else self.listen
+        return (self.public_url or f"http://{address}").rstrip("/")
 
 
 class Notify(Section):
@@ -114,6 +117,7 @@ class Settings(Section):
     http: Http = Http()
     sites: Names = ()  # Empty for all.
     max_channels: Count = 10_000
+    max_samples: Count = 100_000_000  # In one reading of every channel, added up.
     detector: ChannelSettings = ChannelSettings()
     sensors: dict[SensorKey, SensorSettings] = Field(default_factory=dict)
     notify: Notify = Notify()

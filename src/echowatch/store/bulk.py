@@ -1,41 +1,99 @@
 """Many rows in one statement. On PostgreSQL this is several times cheaper than one per row."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from operator import itemgetter
-from typing import Any
+from typing import Any, Self
 
-from sqlalchemy import Connection, Table, bindparam
+import numpy as np
+from sqlalchemy import Connection, Dialect, Table, bindparam
 from sqlalchemy.exc import DBAPIError
 
 from echowatch.store.columns import Packed
 
 Row = dict[str, Any]
 
+_ROWS_PER_SEND = 16
 
-def insert_rows(connection: Connection, table: Table, rows: Sequence[Row]) -> None:
-    """Each row must give every column."""
-    if not rows:
-        return
-    if connection.dialect.name != "postgresql":
-        connection.execute(table.insert(), rows)
-        return
-    dialect, driver = connection.dialect, connection.connection.driver_connection
-    assert driver is not None
-    names = table.c.keys()
-    values = itemgetter(*names)
-    packed = [(i, c.type) for i, c in enumerate(table.c) if isinstance(c.type, Packed)]
-    statement = f"COPY {table.name} ({', '.join(names)}) FROM STDIN (FORMAT BINARY)"
-    try:
-        with driver.cursor() as cursor, cursor.copy(statement) as copy:
-            copy.set_types([column.type.compile(dialect).lower() for column in table.c])
+
+class RowStream:
+    """Rows that give every column of a table. PostgreSQL stores some while the next are made.
+
+    Call `pause` before any other use of the connection. All are written when the block ends.
+    """
+
+    def __init__(self, connection: Connection, table: Table) -> None:
+        self._connection, self._table = connection, table
+        self._streams = connection.dialect.name == "postgresql"
+        self._rows: list[Row] = []
+        self._open = ExitStack()
+        self._copy: Any = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        try:
+            if self._rows and not error_type:
+                self._send()
+        finally:
+            self.pause()
+
+    def add(self, row: Row) -> None:
+        self._rows.append(row)
+        if self._streams and len(self._rows) >= _ROWS_PER_SEND:
+            self._send()
+
+    def pause(self) -> None:
+        if self._copy:
+            self._copy = None
+            with self._driver_errors():
+                self._open.close()
+
+    def _send(self) -> None:
+        rows, self._rows = self._rows, []
+        if not self._streams:
+            self._connection.execute(self._table.insert(), rows)
+            return
+        statement, types, values, packed = _copy_plan(self._table, self._connection.dialect)
+        with self._driver_errors():
+            if not self._copy:
+                cursor: Any = self._connection.connection.cursor()
+                self._copy = self._open.enter_context(cursor.copy(statement))
+                self._copy.set_types(types)
             for row in rows:
                 fields = list(values(row))
-                for i, column_type in packed:
-                    fields[i] = column_type.process_bind_param(fields[i], dialect)
-                copy.write_row(fields)
-    except dialect.loaded_dbapi.Error as error:
-        raise DBAPIError.instance(statement, None, error, dialect.loaded_dbapi.Error) from None
+                for i, dtype in packed:
+                    if fields[i] is not None:
+                        fields[i] = np.asarray(fields[i], dtype).tobytes()
+                self._copy.write_row(fields)
+
+    @contextmanager
+    def _driver_errors(self) -> Iterator[None]:
+        kind = self._connection.dialect.loaded_dbapi.Error
+        try:
+            yield
+        except kind as error:
+            raise DBAPIError.instance(f"COPY {self._table.name}", None, error, kind) from None
+
+
+@cache
+def _copy_plan(table: Table, dialect: Dialect) -> tuple[str, list[str], Any, list[tuple[int, str]]]:
+    names = table.c.keys()
+    return (
+        f"COPY {table.name} ({', '.join(names)}) FROM STDIN (FORMAT BINARY)",
+        [column.type.compile(dialect).lower() for column in table.c],
+        itemgetter(*names),
+        [(i, c.type.dtype) for i, c in enumerate(table.c) if isinstance(c.type, Packed)],
+    )
+
+
+def insert_rows(connection: Connection, table: Table, rows: Sequence[Row]) -> None:
+    with RowStream(connection, table) as stream:
+        for row in rows:
+            stream.add(row)
 
 
 def update_rows(connection: Connection, table: Table, rows: Sequence[Row]) -> None:

@@ -39,8 +39,11 @@ def fleet(sites: Sequence[str] = ()) -> Select[Any]:
     return query.where(sensors.c.site.in_(sites)) if sites else query
 
 
-def count_channels(connection: Connection, sites: Sequence[str] = ()) -> int:
-    return connection.scalar(select(func.count()).select_from(fleet(sites).subquery())) or 0
+def fleet_size(connection: Connection, sites: Sequence[str]) -> tuple[int, int]:
+    """The number of channels, and the samples in the longest reading of each, added up."""
+    query = fleet(sites).with_only_columns(func.count(), func.sum(channels.c.most_samples))
+    count, samples = connection.execute(query).one()
+    return count, samples or 0
 
 
 def matching_channels(

@@ -24,6 +24,8 @@ _SESSION_SETTINGS = {
     "synchronous_commit": "on",
     # Have the server drop a leader that has frozen or lost power, and with it the locks.
     "idle_session_timeout": "8s",
+    # Longer, since learning a large baseline keeps a transaction waiting.
+    "idle_in_transaction_session_timeout": "5min",
     "tcp_keepalives_idle": "3",
     "tcp_keepalives_interval": "1",
     "tcp_keepalives_count": "4",

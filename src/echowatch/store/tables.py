@@ -81,6 +81,7 @@ channels = Table(
     _required("state", Text, server_default="learning"),
     Column("reason", Text),
     _required("readings", BigInteger, server_default="0"),
+    _required("most_samples", Integer, server_default="0"),  # In any one reading.
     _required("thinned_to", BigInteger, server_default="0"),  # How far retention has come.
     Column("last_time", Double),
     Column("latest_time", Double),  # The highest that was believable.

@@ -5,15 +5,16 @@ aiomqtt 2 offers neither, so this class, and no other, reaches into it and the p
 
 import asyncio
 import time
-from functools import partial
+from collections.abc import Iterable
 from typing import Any
 
 import aiomqtt
 import paho.mqtt.client as paho
 
+from echowatch.transport import packets
 from echowatch.transport.inbox import Delivery, Inbox
 
-_READ_BYTES = 2**18
+_READ_BYTES = 2**20
 
 
 class Consumer(aiomqtt.Client):
@@ -22,9 +23,11 @@ class Consumer(aiomqtt.Client):
     def __init__(self, inbox: Inbox, **options: Any) -> None:
         super().__init__(**options)
         self._inbox = inbox
+        self._token = object()
         self._finished = False
         self._paused = False
         self._unread = memoryview(b"")
+        self._version_5 = self._client.protocol == paho.MQTTv5
         self._client.manual_ack_set(True)
         self._client.disable_logger()
         # paho asks the socket for each byte of a header. Every such call gives up the interpreter
@@ -36,12 +39,14 @@ class Consumer(aiomqtt.Client):
         """Wait for the connection to end."""
         await asyncio.wait([self._disconnected])
 
-    def send(self, topic: str, payload: bytes) -> None:
-        """Publish at QoS 0, without waiting."""
-        self._client.publish(topic, payload)
-
-    def resume(self) -> None:
-        """Call when the inbox has shrunk."""
+    def answer(self, committed: Iterable[Delivery], notes: Iterable[tuple[str, bytes]]) -> None:
+        """Acknowledge, publish each topic and payload at QoS 0, and read on if there is room."""
+        # A packet id means nothing on another connection, or worse, means another message.
+        own = [d.packet_id for d in committed if d.connection is self._token and d.packet_id]
+        answers = [packets.acknowledgement(packet_id) for packet_id in own]
+        answers += [packets.publish_at_qos_0(*note, self._version_5) for note in notes]
+        if answers:
+            self._client._packet_queue(paho.PUBACK, b"".join(answers), 0, 1)
         if self._paused and not self._inbox.full:
             self._watch()
 
@@ -76,9 +81,8 @@ class Consumer(aiomqtt.Client):
 
     def _read(self) -> None:
         try:
-            while not self._inbox.full and self._client.loop_read() == paho.MQTT_ERR_SUCCESS:
-                if not self._unread:
-                    break
+            while not self._inbox.full and self._read_a_packet() and self._unread:
+                pass
         except Exception as error:
             if not self._disconnected.done():
                 self._disconnected.set_exception(error)
@@ -87,6 +91,16 @@ class Consumer(aiomqtt.Client):
             self._loop.remove_reader(sock.fileno())
             self._paused = True
 
+    def _read_a_packet(self) -> bool:
+        """Take a buffered message directly. paho has the rest: other packets, parts and errors."""
+        between_packets = not self._client._in_packet["command"]
+        if between_packets and (found := packets.split_publish(self._unread, self._version_5)):
+            topic, packet_id, payload, size = found
+            self._unread = self._unread[size:]
+            self._deliver(topic, payload, packet_id)
+            return True
+        return self._client.loop_read() == paho.MQTT_ERR_SUCCESS
+
     def _receive_buffered(self, bufsize: int) -> bytes:
         if not self._unread:
             self._unread = memoryview(self._receive(_READ_BYTES))
@@ -94,7 +108,9 @@ class Consumer(aiomqtt.Client):
         return bytes(wanted)
 
     def _on_message(self, client: paho.Client, userdata: Any, message: paho.MQTTMessage) -> None:
+        self._deliver(message._topic, bytes(message.payload), message.mid)
+
+    def _deliver(self, topic: bytes, payload: bytes, packet_id: int) -> None:
         if not self._finished:
-            topic = message._topic.decode(errors="replace")
-            acknowledge = partial(client.ack, message.mid, message.qos)
-            self._inbox.put(Delivery(topic, bytes(message.payload), time.time(), acknowledge))
+            name = topic.decode(errors="replace")
+            self._inbox.put(Delivery(name, payload, time.time(), self._token, packet_id))

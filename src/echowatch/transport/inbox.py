@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 
@@ -16,8 +15,8 @@ class Delivery:
     topic: str
     payload: bytes
     received_at: float
-    # Bound to the connection that brought the message: a packet id means nothing on another.
-    acknowledge: Callable[[], object] = lambda: None
+    connection: object = None  # Stands for the one that brought it.
+    packet_id: int = 0  # 0 if it came at QoS 0, and so needs no acknowledgement.
 
 
 class Inbox:

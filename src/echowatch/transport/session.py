@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -15,7 +15,7 @@ from echowatch.settings import Broker
 from echowatch.transport import limits
 from echowatch.transport.connection import client_options
 from echowatch.transport.consumer import Consumer
-from echowatch.transport.inbox import MOST_MESSAGES, Inbox
+from echowatch.transport.inbox import MOST_MESSAGES, Delivery, Inbox
 from echowatch.transport.topics import status_topic
 
 _ONLINE, _OFFLINE = b'{"status":"online"}', b'{"status":"offline"}'
@@ -63,13 +63,12 @@ class Session:
         except aiomqtt.MqttError as error:
             raise ConnectionError(str(error)) from None
 
-    def send(self, topic: str, payload: bytes) -> None:
+    def answer(
+        self, committed: Iterable[Delivery], notes: Iterable[tuple[str, bytes]] = ()
+    ) -> None:
+        """With no connection there is nobody to tell: the messages come again, as duplicates."""
         if self._consumer:
-            self._consumer.send(topic, payload)
-
-    def resume(self) -> None:
-        if self._consumer:
-            self._consumer.resume()
+            self._consumer.answer(committed, notes)
 
     def finish(self) -> None:
         self._finished = True

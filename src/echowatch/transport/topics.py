@@ -1,6 +1,7 @@
 """The names of the MQTT topics."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal
 
 from echowatch.errors import InputError
@@ -33,6 +34,7 @@ def subscriptions(sites: Sequence[str]) -> list[str]:
     return [f"{_IN}/{site}/#" for site in sorted(set(sites))] or [f"{_IN}/#"]
 
 
+@lru_cache(maxsize=2**14)
 def parse_topic(topic: str) -> tuple[str, str, Encoding]:
     """The site, sensor and encoding of an acquisition's topic."""
     match topic.split("/"):

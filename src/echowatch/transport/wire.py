@@ -3,6 +3,7 @@
 import base64
 import json
 import math
+from codecs import BOM_UTF8
 from dataclasses import asdict
 from datetime import datetime
 from typing import Annotated, Any, Literal
@@ -118,7 +119,7 @@ def _parse(payload: bytes, encoding: Encoding) -> _Message:
         if encoding == "msgpack":
             return _Message.model_validate(limits.unpack_within_limits(payload))
         limits.check_json(payload)
-        return _Message.model_validate_json(payload)
+        return _Message.model_validate_json(payload.removeprefix(BOM_UTF8))
     except ValidationError as error:
         raise InputError("; ".join(problems(error))) from None
 
