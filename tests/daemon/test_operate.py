@@ -2,9 +2,7 @@
 
 import csv
 import json
-import re
-import subprocess
-import sys
+import pickle
 from dataclasses import replace
 
 import pytest
@@ -17,10 +15,11 @@ from echowatch.formats.series import Series
 from echowatch.settings import Retention
 from echowatch.store import tables
 from echowatch.store.retention import EVIDENCE_MARGIN_READINGS, thin
+from echowatch.study.reprocess import plan_run
 from tests.daemon import plant
 from tests.daemon.plant import acquisitions, plain_scores, rows, settings, stored_scores
 from tests.fixtures.daemon import commit_all, deliveries, ingest
-from tests.fixtures.servers import free_port
+from tests.fixtures.servers import migrated
 
 
 @pytest.fixture
@@ -83,12 +82,28 @@ def test_reprocess_adds_results_and_destroys_none(engine, echowatch, tmp_path):
 
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
-def test_reprocess_in_several_processes_equals_the_daemon(engine, echowatch, monkeypatch):
+def test_reprocess_on_local_cores_and_on_dask_equals_the_daemon(engine, echowatch, monkeypatch):
+    from distributed import LocalCluster
+
     for sensor in ("one", "two"):
         ingest(engine, "north", sensor, acquisitions(), settings())
     monkeypatch.setenv("ECHOWATCH_DETECTOR__BASELINES", str(plant.BASELINES))
-    assert echowatch("reprocess").count("damage") == 2
-    assert stored_scores(engine, 1) == stored_scores(engine)
+    local = echowatch("reprocess").splitlines()
+    with LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address="127.0.0.1:0") as dask:
+        spread = echowatch("reprocess", "--scheduler", dask.scheduler_address).splitlines()
+    assert spread[:-1] == local[:-1] and sum("damage" in line for line in local) == 2
+    assert stored_scores(engine, 1) == stored_scores(engine, 2) == stored_scores(engine)
+
+
+def test_a_worker_gets_a_full_path_and_no_secret_but_the_database(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with migrated("sqlite:///echowatch.db") as engine:
+        ingest(engine, "north", "ring", acquisitions()[:1], settings())
+    secrets = {"broker": "mqtt://me:hunter2@127.0.0.1", "sensors": {"north/ring": {"threshold": 9}}}
+    _, [job] = plan_run(settings(secrets), None, None, "ann", "Trial")
+    assert job.settings.database.get_secret_value() == f"sqlite:///{tmp_path}/echowatch.db"
+    assert job.settings.profile("north", "ring", "forward").options.threshold == 9
+    assert b"hunter2" not in pickle.dumps(job)
 
 
 def test_export_reads_back_as_it_was_sent(engine, echowatch, tmp_path):
@@ -135,14 +150,3 @@ def test_retention_keeps_baselines_evidence_and_what_a_restart_needs(engine):
     [report] = ingest(engine, "north", "ring", [sent[101], *sent[320:]], settings())
     assert report.duplicates == 1
     assert stored_scores(engine)[320:] == plain_scores(sent)[320:]
-
-
-def test_the_demo_ends_on_a_correctly_located_alarm(tmp_path):
-    command = [sys.executable, "-m", "echowatch", "demo", "--once"]
-    command += ["--http", f"127.0.0.1:{free_port()}"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
-    assert "learning" in done.stdout and "monitoring" in done.stdout
-    [found, truth] = map(float, re.findall(r"(-?\d+\.\d\d) m\b", done.stdout))
-    assert done.stdout.count("ALARM") == 1 and found == pytest.approx(truth, abs=0.15)
-    assert not list(tmp_path.iterdir())

@@ -6,8 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
+from pydantic import SecretStr
 from sqlalchemy import Connection, Engine, Row, select
 
 from echowatch.errors import InputError
@@ -15,6 +17,7 @@ from echowatch.monitor.alarm_rules import judge
 from echowatch.monitor.finding import Finding
 from echowatch.monitor.outcome import Outcome
 from echowatch.settings import ChannelKind, Settings
+from echowatch.settings.database import parse_database_url
 from echowatch.store.baselines import add_baseline, amend_baseline
 from echowatch.store.database import existing_database
 from echowatch.store.fleet import channels_of, matching_channels
@@ -58,7 +61,19 @@ def plan_run(
         record = {"started_at": time.time(), "who": who, "why": why}
         run = connection.execute(runs.insert().returning(runs.c.id), record).scalar_one()
     sensors = dict.fromkeys((row.sensor_id, row.site, row.sensor) for row in found)
-    return run, [Job(settings, run, *names) for names in sensors]
+    return run, [Job(_for_a_worker(settings, *names[1:]), run, *names) for names in sensors]
+
+
+def _for_a_worker(settings: Settings, site: str, sensor: str) -> Settings:
+    """No other secret leaves this machine, and a worker may start in another folder."""
+    url = parse_database_url(settings.database.get_secret_value())
+    if url.get_backend_name() == "sqlite":
+        url = url.set(database=str(Path(url.database or "").absolute()))
+    return Settings(
+        database=SecretStr(url.render_as_string(hide_password=False)),
+        detector=settings.detector,
+        sensors={f"{site}/{sensor}": settings.sensor(site, sensor)},
+    )
 
 
 def work_through(jobs: Sequence[Job], scheduler: str | None = None) -> Iterator[Reprocessed]:
