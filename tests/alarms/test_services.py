@@ -6,12 +6,13 @@ import json
 import socket
 import socketserver
 import threading
+from dataclasses import replace
 
 import pytest
 import requests
 
 from echowatch.daemon.notify_receivers import AppriseReceiver
-from tests.alarms.support import DEFECT, USES_APPRISE, apply, drain
+from tests.alarms.support import DEAD, DEFECT, USES_APPRISE, apply, drain
 from tests.fixtures.servers import migrated
 
 NAME = "<b>x</b> <!channel> <at>all</at> @everyone [y](z) {{body}}\r\nBcc: other"
@@ -56,6 +57,22 @@ def test_names_neither_mention_nor_link_in_a_chat(message, requests_made, url):
     assert "everyone" in sent and "http://plant.example/alarms/1" in sent
     for markup in ("<b>", "<!channel>", "<at>", "@everyone", "](z)", "'mention'", "\\nBcc"):
         assert markup not in sent
+
+
+def test_a_failed_gateway_fits_in_one_chat_message(sqlite_url, requests_made):
+    with migrated(sqlite_url) as engine:
+        for number in range(40):
+            apply(engine, DEAD, sensor=f"crude-unit-overhead-line-downstream-of-the-drum-{number}")
+        [message] = drain(engine)
+    AppriseReceiver("chat", f"workflows://teams.invalid/{TOKEN}/{TOKEN}").deliver(message)
+    assert len(requests_made) == 1
+
+
+def test_what_is_too_long_for_a_service_is_split(message, requests_made):
+    long = replace(message, body="Many words. " * 250 + message.url)
+    AppriseReceiver("chat", f"discord://1234567890/{TOKEN}").deliver(long)
+    assert all(len(request["content"]) <= 2000 for request in requests_made)
+    assert requests_made[-1]["content"].endswith(message.url)
 
 
 class MailSink(socketserver.StreamRequestHandler):

@@ -1,6 +1,7 @@
 """Empties the outbox. A notice is marked as sent after it is sent, so it arrives at least once."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, TypeVar
@@ -21,9 +22,11 @@ from echowatch.daemon.notify_receivers import (
 )
 from echowatch.errors import InputError
 from echowatch.store import alarms, outbox
+from echowatch.store.alarms_model import Alarm
 
 POLL_S = 1.0
 LONGEST_RETRY_S = 120.0
+MOST_PASSED_OVER = 20
 
 T = TypeVar("T")
 log = structlog.get_logger()
@@ -82,13 +85,13 @@ class Notifier:
         return [name for name in self._receivers if name in waiting]
 
     async def _serve(self, name: str) -> None:
-        retry_s = POLL_S
+        retry_s, refused = POLL_S, deque[Alarm](maxlen=MOST_PASSED_OVER)
         for result in ("sent", "failed"):
             self._metrics.attempts.labels(name, result)  # A rate needs a zero to start from.
         while await self._has_mail[name].wait():
             try:
-                await self._send_next(name)
-                retry_s = POLL_S
+                if await self._send_next(name, refused):
+                    retry_s = POLL_S
             except Exception as error:
                 # Other libraries' messages may quote a URL, so only their type is logged.
                 cause = str(error) if isinstance(error, Undelivered) else type(error).__name__
@@ -97,21 +100,28 @@ class Notifier:
                 await asyncio.sleep(retry_s)
                 retry_s = min(2 * retry_s, LONGEST_RETRY_S)
 
-    async def _send_next(self, name: str) -> None:
-        notices = await self._store(outbox.next_message, name, datetime.now(UTC), self._sites)
+    async def _send_next(self, name: str, refused: deque[Alarm]) -> bool:
+        """Whether one was sent. One that fails lets the others by, in case it is the cause."""
+        now = datetime.now(UTC)
+        notices = await self._store(outbox.next_message, name, now, self._sites, refused)
         if not notices:
-            self._has_mail[name].clear()
-            return
+            if not refused:
+                self._has_mail[name].clear()
+            refused.clear()
+            return False
         try:
             await self._receivers[name].send(compose(notices, self._page_url))
         except Exception:
+            refused.append(notices[0].alarm)
             await self._store(outbox.record_attempt, notices, None)
             raise
+        refused.clear()
         await self._record_sent(notices)
         self._metrics.attempts.labels(name, "sent").inc()
         log.info(
             "notification sent", receiver=name, alarm=notices[0].alarm.id, notices=len(notices)
         )
+        return True
 
     async def _record_sent(self, notices: Sequence[outbox.Notice]) -> None:
         """A full disk still allows reads, and would have the same message sent without end."""

@@ -1,14 +1,16 @@
 """Notices in words, for people and for programs."""
 
+from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 from echowatch.store.alarms_model import SILENCE, Action, Alarm
 from echowatch.store.alarms_text import facts, headline, kind_name, moment, one_line, source
 from echowatch.store.outbox import Notice
 
-LISTED_ALARMS = 20
+LISTING_CHARACTERS = 600  # With the rest, within the 1,000 that apprise allows Teams.
 _PREFIXES = {Action.RAISE: "", Action.GROW: "Growing: ", Action.EXPIRE: "No longer shelved: "}
 
 
@@ -50,8 +52,9 @@ def _summary(alarms: Sequence[Alarm]) -> str:
 
 def _listing(alarms: Sequence[Alarm]) -> list[str]:
     lines = [f"{source(alarm)}, since {moment(alarm.onset_at)}" for alarm in alarms]
-    if len(lines) > LISTED_ALARMS:
-        lines[LISTED_ALARMS:] = [f"and {len(lines) - LISTED_ALARMS} more"]
+    listed = bisect(list(accumulate(map(len, lines))), LISTING_CHARACTERS) or 1
+    if len(lines) > listed:
+        lines[listed:] = [f"and {len(lines) - listed} more"]
     if alarms[0].kind == SILENCE and any(alarm.active for alarm in alarms):
         lines.append("Sensors that fall silent together often share a gateway, a link or a supply.")
     return lines

@@ -56,6 +56,10 @@ class AppriseReceiver:
         )
         if not self._apprise.add([url]):
             raise InputError(f"notify.receivers.{name} is not a URL that apprise can send to")
+        service = self._apprise[0]
+        # By default, apprise sends more than a service takes, and it would be refused for ever.
+        if service.overflow_mode == apprise.OverflowMode.UPSTREAM:
+            service.overflow_mode = apprise.OverflowMode.SPLIT
         # A receiver that hangs must hold up neither the others nor the daemon's database calls.
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="notify")
 

@@ -3,7 +3,7 @@
 A notice starts with no receiver, since the command line and the page do not know the daemon's.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
@@ -48,12 +48,17 @@ def address_notices(connection: Connection, people: Collection[str], sites: Sequ
 
 
 def next_message(
-    connection: Connection, receiver: str, now: datetime, sites: Sequence[str] = ()
+    connection: Connection,
+    receiver: str,
+    now: datetime,
+    sites: Sequence[str] = (),
+    passed_over: Iterable[Alarm] = (),
 ) -> list[Notice]:
     """The notices of the receiver's next message; none when nothing is due.
 
     Damage goes first, one alarm to a message. Other notices go together when they say the same
     thing about the same site, and one that is due takes along those that are being held.
+    News of the alarms in `passed_over` is left for later.
     """
     unsent = (
         select(outbox.c.id, _due(now), alarm_audit, alarms)
@@ -61,16 +66,24 @@ def next_message(
         .where(outbox.c.sent_at.is_(None), outbox.c.receiver == receiver, at_sites(outbox, sites))
         .order_by(alarms.c.kind != AlarmKind.DAMAGE, outbox.c.audit_id)
     )
-    first = connection.execute(unsent.where(_due(now)).limit(1)).first()
+    others = [~_same_story(alarm) for alarm in passed_over]
+    first = connection.execute(unsent.where(_due(now), *others).limit(1)).first()
     if first is None:
         return []
     alarm = to_alarm(first)
-    alike = unsent.where(alarms.c.site == alarm.site, alarms.c.kind == alarm.kind)
-    rows = [first] if alarm.latches else connection.execute(alike.limit(MAX_NOTICES_PER_MESSAGE))
+    alike = unsent.where(_same_story(alarm)).limit(MAX_NOTICES_PER_MESSAGE)
+    rows = [first] if alarm.latches else connection.execute(alike)
     notices = [Notice(row[0], row[1], to_entry(row), to_alarm(row)) for row in rows]
     # Only neighbours merge, so a fault that comes and goes is told in its true order.
     runs = [list(run) for _, run in groupby(notices, lambda notice: notice.entry.action)]
     return next((run for run in runs if any(notice.due for notice in run)), runs[0])
+
+
+def _same_story(alarm: Alarm) -> ColumnElement[bool]:
+    """The alarms whose news must be told in order with this one's."""
+    if alarm.latches:
+        return alarms.c.id == alarm.id
+    return (alarms.c.site == alarm.site) & (alarms.c.kind == alarm.kind)
 
 
 def record_attempt(
