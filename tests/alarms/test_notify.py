@@ -15,7 +15,7 @@ from structlog.testing import capture_logs
 from echowatch.daemon import notify
 from echowatch.daemon.notify import Notifier
 from echowatch.errors import InputError
-from echowatch.monitor.finding import Change
+from echowatch.monitor.finding import Change, Finding
 from echowatch.store import alarms, tables
 from echowatch.store.alarms_model import Action
 from tests.alarms.support import DEAD, DEFECT, NOW, USES_APPRISE, act, apply, drain, read
@@ -99,10 +99,34 @@ def test_a_slow_and_a_failing_receiver_hold_up_no_other(engine, webhook, root_lo
             slow.open.set()
             wait_until(lambda: len(slow.received) == len(failing.received) == 3)
             metrics = generate_latest(registry)
-    assert slow.received == failing.received == webhook.received
+    assert slow.received == webhook.received == sorted(failing.received, key=str)
     rows = read(engine, lambda connection: connection.execute(select(tables.outbox)).all())
     assert "HTTP status 503" in str(logs)
     assert "s3cret" not in f"{logs} {root_log.getvalue()} {metrics} {rows}"
+
+
+def test_a_message_that_is_always_refused_holds_up_no_other(engine, webhook):
+    webhook.refuses = "ring-1"
+    apply(engine, DEFECT)
+    apply(engine, DEAD, sensor="ring-2")
+    apply(engine, DEAD, Change.CLEARED, sensor="ring-2", active=False)
+    apply(engine, DEFECT, sensor="ring-3")
+    with notifying(engine, hook=f"json://{webhook.address}"):
+        wait_until(lambda: len(webhook.received) == 3)
+        webhook.refuses = None
+        wait_until(lambda: len(webhook.received) == 4)
+    assert [message["title"].partition(",")[0] for message in webhook.received] == [
+        "Damage at north/ring-3",
+        "Dead sensor at north/ring-2",
+        "Cleared: Dead sensor at north/ring-2",
+        "Damage at north/ring-1",
+    ]
+
+
+def test_a_change_in_a_mode_is_told_as_a_share_of_its_frequency(engine):
+    modal = Finding(0, DEFECT.kind, "z", ("z",), 9, DEFECT.time, 7, DEFECT.onset_time)
+    apply(engine, modal, amplitude=0.015, amplitude_low=0.013, amplitude_high=0.017)
+    assert "Size: frequency change 1.5% (1.3% to 1.7%)" in drain(engine)[0].body
 
 
 def test_a_full_disk_does_not_repeat_a_message(engine, webhook):

@@ -62,6 +62,7 @@ def test_a_bad_action_names_its_fault_and_changes_nothing(store, client):
         (f"{path}/note", "{", 422, "JSON"),
         (f"{path}/note", "[" * 50_000, 400, "body"),
         (f"{path}/note", "x" * 70_000, 413, "at most"),
+        (f"{path}/acknowledge", '{"also": [99]}', 404, "no alarm 99"),
         (f"{path}/clear", "{}", 422, "operator can"),
         (f"{path}/unshelve", "{}", 409, "is raised"),
         ("/api/v1/alarms/99/acknowledge", "{}", 404, "no alarm 99"),

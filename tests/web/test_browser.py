@@ -1,5 +1,6 @@
 import re
 import sys
+from datetime import UTC, datetime
 
 import httpx
 from playwright.sync_api import expect
@@ -7,6 +8,7 @@ from playwright.sync_api import expect
 from echowatch.monitor.layout import Landmark, Layout
 from echowatch.settings.service import Http
 from echowatch.store import tables
+from echowatch.store.alarms_silence import raise_silence
 from tests.fixtures.browser import served
 from tests.fixtures.servers import Server
 from tests.web.plant import START, enrol, raise_alarm
@@ -68,6 +70,19 @@ def test_a_live_page_keeps_what_is_typed_and_admits_when_it_is_stale(store, tab)
         tab.get_by_role("button", name="Shelve", exact=True).click()
         expect(tab.locator("#summary")).to_contain_text("Shelved Until", **PATIENT)
     expect(tab.locator("#stale")).to_contain_text("The daemon is not answering", **PATIENT)
+
+
+def test_a_failed_gateways_alarms_are_acknowledged_together(store, client, tab):
+    now = datetime.now(UTC)
+    with store.begin() as connection:
+        for key in [("north", "a"), ("north", "b"), ("north", "c"), ("south", "d")]:
+            raise_silence(connection, key, now, "Nothing for 3 h.", now)
+    tab.goto(f"{client.base_url}/alarms/1")
+    expect(tab.locator(".bar .tag")).to_have_text("4")
+    tab.get_by_label("Also the 2 others").check()
+    tab.get_by_role("button", name="Acknowledge").click()
+    expect(tab.locator(".bar .tag")).to_have_text("1", **PATIENT)
+    assert client.get("/api/v1/alarms").json()[0]["sensor"] == "d"
 
 
 def test_signing_in_returns_to_the_page_that_was_asked_for(store, tab):

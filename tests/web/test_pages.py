@@ -63,6 +63,40 @@ def test_a_channel_and_its_alarm_plot_what_is_stored(engine):
     assert evidence["Growth"]["series"]["Size"][-1] > 0
     assert evidence.keys() == plots_in(report).keys()
     assert "weld A" in text_of(alarm)
+    assert "Growth None seen" in text_of(alarm)
+    assert re.search(r"Raised At 8\.\d+ m\. [\d.]+ times the noise", text_of(alarm))
+
+
+def test_growth_is_the_latest_size_over_the_first(store, client):
+    pipe = Pipe([Defect(at, distance_m=8.6, percent=1) for at in (120, 150)])
+    simulation = Simulation(pipe, Random(50, 60), LABORATORY, start_time=START)
+    ingest(store, "north", "ring", simulation.acquisitions(190))
+    page = client.get("/alarms/1").text
+    sizes = plots_in(page)["Growth"]["series"]["Size"]
+    shown = float(re.search(r"Growth . ([\d.]+)", text_of(page))[1])
+    assert shown == pytest.approx(sizes[-1] / sizes[0], abs=0.06)
+    assert shown == pytest.approx(2, abs=0.6)
+
+
+def test_an_alarm_of_a_later_baseline_is_marked_at_its_own_readings(store, client):
+    undated = [replace(each, time=3600.0 * n) for n, each in enumerate(damaged_pipe(135))]
+    ingest(store, "north", "ring", undated[:10])
+    with store.begin() as connection:
+        add_baseline(connection, 1, "day shift", "recabled")
+    ingest(store, "north", "ring", undated[10:])
+    page = client.get("/alarms/1").text
+    onset, _ = plots_in(page)["Score at this place"]["marks"]
+    assert onset["x"] == pytest.approx(120, abs=1)
+    assert f"Began about Reading {onset['x']}" in text_of(page)
+
+
+def test_a_defect_behind_the_ring_is_marked_as_a_mirror_in_front(store, client):
+    ingest(store, "north", "ring", damaged_pipe(2))
+    raise_alarm(store, channel="backward", distance_m=-5.0)
+    page = client.get("/channels/1").text
+    [mark] = plots_in(page)["Waveform"]["marks"]
+    assert (mark["x"], mark["style"], mark["label"][:9]) == (5, "landmark", "mirror of")
+    assert 'href="/alarms/1"' in page
 
 
 def test_an_alarm_keeps_its_evidence_after_a_new_baseline(store, client):
@@ -114,6 +148,20 @@ def test_a_plate_has_a_damage_map_that_peaks_at_the_pit(engine):
         assert [mark["label"] for mark in plot["marks"]] == [*"123456", "damage"]
 
 
+def test_a_loose_disc_is_named_and_its_paths_are_not_red(store, client):
+    discs = {"discs": [[0, 0], [0.3, 0], [0, 0.3]], "group_speed_m_s": 5000}
+    traces = tuple(Trace(name, np.ones(9, np.float32), Setup(1e6)) for name in ("1-2", "1-3"))
+    ingest(store, "north", "ring", [Acquisition(traces, START)], settings_for({"layout": discs}))
+    with store.begin() as connection:
+        scored = tables.channels.update().values(state="monitoring", threshold=20)
+        connection.execute(scored.values(peak_score=50 * tables.channels.c.id - 45))
+    place = {"x_m": 0.0, "y_m": 0.3, "landmark": "disc 3"}
+    raise_alarm(store, kind=AlarmKind.COUPLING, channel="1-3", **place)
+    page = client.get("/sensors/1").text
+    assert "Lost coupling at disc 3" in text_of(page)
+    assert re.findall(r'(1-\d)</a>.*?"meter (\w*)', page, re.S) == [("1-3", "fault"), ("1-2", "")]
+
+
 def test_a_ring_shows_its_landmarks_and_the_clock_position(store, client):
     trace = Trace("backward", np.ones(100, np.float32), Setup(200_000.0))
     ingest(store, "north", "ring", [Acquisition((trace,), START)], settings_for(WELD))
@@ -135,7 +183,7 @@ def test_modes_are_plotted_beside_what_was_expected(store, client):
         for n in range(3):
             for mode, hertz in enumerate([23.0, 92.0], 1):
                 row = {"reading": n, "time": START + n, "mode": mode, "score": n}
-                row |= {"frequency_hz": hertz - n, "expected_hz": hertz}
+                row |= {"frequency_hz": hertz - n, "expected_hz": hertz, "damping": 0.012}
                 connection.execute(tables.tracks.insert(), fixed | row)
     plots = plots_in(client.get("/channels/1").text)
     assert plots["Mode 2 frequency"]["series"]["Measured"].tolist() == [92, 91, 90]
@@ -145,6 +193,8 @@ def test_modes_are_plotted_beside_what_was_expected(store, client):
     alarm = client.get("/alarms/1").text
     assert "Frequency change 1.4%" in text_of(alarm)
     assert "Mode 2 frequency" in plots_in(alarm)
+    assert "90.00 Hz, with 1.2% damping" in text_of(alarm)
+    assert "1.4% in frequency" in text_of(client.get("/").text)
 
 
 def test_the_fleet_is_listed_worst_first(store, client):
@@ -155,6 +205,7 @@ def test_the_fleet_is_listed_worst_first(store, client):
     raise_alarm(store, sensor="d-damaged")
     page = text_of(client.get("/").text)
     assert "2 alarms need attention" in page
+    assert "Alarms 1 1 Rejected" in text_of(client.get("/rejections").text)
     listed = re.findall(r"\b[a-d]-\w+", page.partition("Sensors")[2])
     assert listed == ["d-damaged", "c-known", "b-faulty", "a-fine"]
     found = text_of(client.get("/?find=FINE").text).partition("Sensors")[2]
@@ -183,6 +234,15 @@ def test_rejections_come_newest_first_with_their_bytes_made_readable(engine):
         assert client.get("/api/v1/rejections").json()[0]["excerpt"].startswith(r"{\xff\x00{")
     assert re.findall(r"fault (\d+)", first) == [str(n) for n in range(100, 0, -1)]
     assert re.findall(r"fault (\d+)", second) == ["0"]
+
+
+def test_a_flood_of_one_rejection_hides_no_other(store, client):
+    row = {"received_at": START, "reason": "not JSON", "size_bytes": 1, "payload": b"x"}
+    with store.begin() as connection:
+        rows = [row | {"topic": topic} for topic in ["rare"] + ["flood"] * 500]
+        connection.execute(tables.rejections.insert(), rows)
+    page = text_of(client.get("/rejections").text)
+    assert re.findall(r"\d+ times|flood|rare", page) == ["500 times", "flood", "rare"]
 
 
 def test_empty_pages_say_what_to_do_next(client):

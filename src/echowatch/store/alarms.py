@@ -134,6 +134,11 @@ def count_open(connection: Connection, sites: Sequence[str] = ()) -> dict[Sequen
     return {row[:-1]: row[-1] for row in connection.execute(query)}
 
 
+def raised_kinds(connection: Connection) -> Sequence[str]:
+    """The kind of each alarm that nobody has acted on."""
+    return connection.scalars(select(alarms.c.kind).where(alarms.c.state == State.RAISED)).all()
+
+
 def get_alarm(connection: Connection, alarm_id: int) -> Alarm:
     query = select(alarms).where(alarms.c.id == alarm_id)
     if not 0 < alarm_id <= _MAX_ID or (row := connection.execute(query).first()) is None:

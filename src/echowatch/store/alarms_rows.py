@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Row, insert, select, update
 
 from echowatch.monitor.finding import Finding
 from echowatch.store.alarms_model import SYSTEM, Action, Alarm, AuditEntry, State, json_safe
+from echowatch.store.alarms_text import first_impression
 from echowatch.store.tables import alarm_audit, alarms, outbox
 
 _LAST_TIME_S = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
@@ -53,9 +54,10 @@ def open_alarm(connection: Connection, now: datetime, **columns: Any) -> Alarm:
     alarm = to_alarm(connection.execute(statement.returning(alarms)).one())
     # A fault that comes and goes is the very thing that people shelve.
     until = None if alarm.latches else _earlier_shelving(connection, alarm)
-    if until is None or until <= now:
-        return record(connection, alarm, Action.RAISE, now, why=alarm.detail)
-    record(connection, alarm, Action.RAISE, now, why=alarm.detail, quiet=True)
+    shelved = until is not None and until > now
+    alarm = record(connection, alarm, Action.RAISE, now, why=first_impression(alarm), quiet=shelved)
+    if not shelved:
+        return alarm
     why = "The same fault was shelved when it last cleared."
     return record(connection, alarm, Action.SHELVE, now, why=why, until=until)
 

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from echowatch.monitor.finding import Finding
 from echowatch.monitor.outcome import AlarmKind
 from echowatch.store.alarms_model import SILENCE, Alarm, State
 
@@ -22,14 +23,14 @@ def kind_name(alarm: Alarm) -> str:
 
 
 def headline(alarm: Alarm) -> str:
-    place = where(alarm)
+    place = where(alarm.finding)
     return f"{kind_name(alarm)} at {alarm.site}/{alarm.sensor}" + (f", {place}" if place else "")
 
 
 def facts(alarm: Alarm) -> list[str]:
     known = {
         "Sensor": source(alarm),
-        "Where": where(alarm),
+        "Where": where(alarm.finding),
         "Size": size(alarm),
         "Since": moment(alarm.onset_at),
         "Detail": alarm.detail,
@@ -48,22 +49,33 @@ def status(alarm: Alarm) -> str:
     return alarm.state
 
 
-def where(alarm: Alarm) -> str:
+def where(found: Finding | None) -> str:
     """The place within the sensor's reach, as far as it is known."""
-    if (found := alarm.finding) is None:
+    if found is None:
         return ""
+    if found.landmark and found.kind is not AlarmKind.DAMAGE:
+        return found.landmark  # The disc that is at fault.
     parts = []
     if found.x_m is not None and found.y_m is not None:
         parts.append(f"x {found.x_m * 1e3:.0f} mm, y {found.y_m * 1e3:.0f} mm")
     elif found.distance_m is not None:
         parts.append(f"{found.distance_m:.2f} m")
     elif found.arrival_s is not None:
-        parts.append(f"echo at {found.arrival_s * 1e6:.0f} µs")
+        parts.append(f"{found.arrival_s * 1e6:.0f} µs into the trace")
     if found.clock_hour is not None:
-        parts.append(f"{round(found.clock_hour) % 12 or 12} o'clock")
+        parts.append(clock_position(found.clock_hour))
     if found.landmark:
         parts.append(f"near {found.landmark}")
     return ", ".join(parts)
+
+
+def clock_position(hour: float) -> str:
+    return f"{round(hour) % 12 or 12} o'clock"
+
+
+def is_modal(found: Finding) -> bool:
+    """A change in a mode has no place, and its amplitude is a share of the frequency."""
+    return found.amplitude is not None and not where(found)
 
 
 def size(alarm: Alarm) -> str:
@@ -75,10 +87,23 @@ def size(alarm: Alarm) -> str:
     if found.sigmas is not None:
         parts.append(f"{found.sigmas:.1f} times the noise")
     if found.amplitude is not None:
-        parts.append(f"amplitude {found.amplitude:.3g}")
+        name, style = ("frequency change", ".1%") if is_modal(found) else ("amplitude", ".3g")
+        parts.append(f"{name} {found.amplitude:{style}}")
         if found.amplitude_low is not None and found.amplitude_high is not None:
-            parts[-1] += f" ({found.amplitude_low:.3g} to {found.amplitude_high:.3g})"
+            parts[-1] += f" ({found.amplitude_low:{style}} to {found.amplitude_high:{style}})"
     return ", ".join(parts)
+
+
+def first_impression(alarm: Alarm) -> str:
+    """For the audit trail, since later readings overwrite the alarm's own figures."""
+    place = where(alarm.finding)
+    return " ".join(
+        map(sentence, filter(None, [place and f"at {place}", size(alarm), alarm.detail]))
+    )
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:].rstrip(".") + "." if text else ""
 
 
 def moment(time: datetime) -> str:

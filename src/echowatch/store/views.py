@@ -11,6 +11,7 @@ from echowatch.store.columns import Json
 from echowatch.store.tables import baselines, channels, gaps, rejections, sensors
 
 EXCERPT_BYTES = 400
+TALLIED_REJECTIONS = 10_000
 
 Rows = Sequence[Row[*tuple[Any, ...]]]
 
@@ -70,11 +71,22 @@ def missing_acquisitions(connection: Connection, sensor_id: int) -> int:
     return int(connection.scalar(total) or 0)
 
 
-def list_rejections(connection: Connection, limit: int, offset: int = 0) -> Rows:
+def list_rejections(connection: Connection, limit: int) -> Rows:
+    return connection.execute(_rejections().limit(limit)).all()
+
+
+def tally_rejections(connection: Connection, limit: int, offset: int) -> Rows:
+    """The newest of each topic and reason, so that one gateway's flood hides no other's trouble."""
+    recent = select(*rejections.c["id", "topic", "reason"]).order_by(rejections.c.id.desc())
+    rows = recent.limit(TALLIED_REJECTIONS).subquery()
+    tally = select(func.max(rows.c.id).label("id"), func.count().label("times"))
+    alike = tally.group_by(rows.c.topic, rows.c.reason).subquery()
+    query = _rejections().add_columns(alike.c.times).join(alike, alike.c.id == rejections.c.id)
+    return connection.execute(query.limit(limit).offset(offset)).all()
+
+
+def _rejections() -> Select[*tuple[Any, ...]]:
     """Newest first, each with an `excerpt` of its payload."""
-    query = select(
-        *rejections.c["id", "received_at", "topic", "reason", "size_bytes"],
-        func.substr(rejections.c.payload, 1, EXCERPT_BYTES).label("excerpt"),
-    )
-    newest_first = query.order_by(rejections.c.id.desc())
-    return connection.execute(newest_first.limit(limit).offset(offset)).all()
+    excerpt = func.substr(rejections.c.payload, 1, EXCERPT_BYTES).label("excerpt")
+    columns = rejections.c["id", "received_at", "topic", "reason", "size_bytes"]
+    return select(*columns, excerpt).order_by(rejections.c.id.desc())

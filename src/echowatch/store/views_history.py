@@ -105,7 +105,7 @@ def sizes(connection: Connection, span: Span, most: int) -> Rows:
 
 def modes(connection: Connection, span: Span, most: int) -> Rows:
     names = ("reading", "time", "mode", "frequency_hz", "expected_hz", "score", "threshold")
-    query = select(*tracks.c[names], tracks.c.temperature_c).where(
+    query = select(*tracks.c[names], *tracks.c["temperature_c", "damping"]).where(
         tracks.c.channel_id == span.channel_id,
         tracks.c.reading.in_(span.spread(most)),
         tracks.c.frequency_hz.is_not(None),

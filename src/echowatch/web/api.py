@@ -24,6 +24,7 @@ class Decision(BaseModel):
     who: str = ""  # Heeded only where nobody signs in.
     until: AwareDatetime | None = None
     hours: Annotated[float, Field(gt=0, lt=1e6)] | None = None
+    also: list[int] = []  # More alarms to act on: all of them, or none.
 
 
 @router.get("/channels")
@@ -55,7 +56,8 @@ def act(
     decision, now = decision or Decision(), datetime.now(UTC)
     until = now + timedelta(hours=decision.hours) if decision.hours else decision.until
     who = caller.name or decision.who.strip() or "local operator"
-    alarms.act(database, alarm_id, action, who, decision.why, now, until)
+    for each in sorted({alarm_id, *decision.also}):
+        alarms.act(database, each, action, who, decision.why, now, until)
     database.commit()
     return show_alarm(database, alarm_id)
 

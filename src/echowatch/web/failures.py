@@ -9,8 +9,8 @@ from starlette.exceptions import HTTPException
 
 from echowatch.errors import InputError
 from echowatch.store.alarms_model import UnknownAlarm, WrongState
+from echowatch.store.alarms_text import sentence
 from echowatch.store.database import cause
-from echowatch.study.report.words import sentence
 from echowatch.web.guard import wants_page
 from echowatch.web.rendering import render
 

@@ -32,6 +32,16 @@ class Sensor:
         return min(self.channels, key=_state_rank)
 
     @property
+    def worst_first(self) -> list[ChannelStatus]:
+        """Those that are equally well stay in the order that the instrument sends them."""
+        return sorted(self.channels, key=lambda c: (_state_rank(c) > 0, _level(c) < 1, c.id))
+
+    def tone(self, channel: ChannelStatus) -> str:
+        """A high score is no sign of damage on a channel that is at fault."""
+        faults = [alarm.finding for alarm in self.alarms if alarm.finding and not alarm.latches]
+        return "fault" if any(channel.channel in fault.channels for fault in faults) else "damage"
+
+    @property
     def alarms_by_kind(self) -> list[list[Alarm]]:
         kinds = dict.fromkeys(alarm.kind for alarm in self.alarms)
         return [[alarm for alarm in self.alarms if alarm.kind == kind] for kind in kinds]

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query, Request
+from fastapi import APIRouter, Depends, HTTPException, Query, Request
 from fastapi.responses import HTMLResponse
 
 from echowatch.store import alarms, views
@@ -11,8 +11,9 @@ from echowatch.store.views_history import baseline_span
 from echowatch.study.report.evidence import alarm_report, load_evidence
 from echowatch.study.report.stored import load_record, load_scores
 from echowatch.study.report.structure import structure
-from echowatch.study.report.trace_plots import trace_plots
+from echowatch.study.report.trace_plots import bears_on, trace_plots
 from echowatch.study.report.trend_plots import trend_plots
+from echowatch.study.report.words import tone
 from echowatch.web import fleet
 from echowatch.web.api import excerpt
 from echowatch.web.context import LARGEST_ID, Database, Id
@@ -20,7 +21,13 @@ from echowatch.web.rendering import render
 
 ROWS = 100
 
-router = APIRouter()
+
+def _count_raised(request: Request, database: Database) -> None:
+    """For the bar, so that no page hides a new alarm."""
+    request.state.raised = Counter(map(tone, alarms.raised_kinds(database)))
+
+
+router = APIRouter(dependencies=[Depends(_count_raised)])
 Page = Annotated[int, Query(ge=1, le=LARGEST_ID // ROWS)]
 
 
@@ -73,17 +80,18 @@ def channel_page(
     if not (found := views.list_channels(database, id=channel_id)):
         raise HTTPException(404, f"There is no channel {channel_id}.")
     [channel] = found
+    layout = views.sensor_layout(database, channel.sensor_id)
     open_alarms = [
         alarm
         for alarm in alarms.list_alarms(database, site=channel.site, sensor=channel.sensor)
-        if alarm.finding is None or channel.channel in alarm.finding.channels
+        if alarm.finding is None or bears_on(alarm.finding, channel.channel, layout)
     ]
     traces, trends = [], []
     if span := baseline_span(database, channel_id):
         shown = span.narrowed(span.last + 1 - last, span.last) if last else span
         record = load_record(database, channel, shown)
         findings = [alarm.finding for alarm in open_alarms if alarm.finding]
-        traces = trace_plots(record, views.sensor_layout(database, channel.sensor_id), findings)
+        traces = trace_plots(record, layout, findings)
         trends = trend_plots(record)
     context = {"alarms": open_alarms, "traces": traces, "trends": trends, "last": last}
     return render(request, "channel.html", 200, channel=channel, span=span, **context)
@@ -108,6 +116,6 @@ def download_report(database: Database, alarm_id: Id) -> HTMLResponse:
 
 @router.get("/rejections")
 def rejections_page(request: Request, database: Database, page: Page = 1) -> HTMLResponse:
-    found = views.list_rejections(database, ROWS + 1, offset=(page - 1) * ROWS)
+    found = views.tally_rejections(database, ROWS + 1, offset=(page - 1) * ROWS)
     rows = [(row, excerpt(row.excerpt)) for row in found[:ROWS]]
     return render(request, "rejections.html", rows=rows, page=page, more=len(found) > ROWS)

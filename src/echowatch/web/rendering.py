@@ -15,6 +15,7 @@ def render(request: Request, template: str, status: int = 200, **context: object
         "path": request.url.path,
         "visitor": visitor,
         "problem": visitor and request.app.state.not_ready(),
+        "raised": getattr(request.state, "raised", {}),
         "now": time.time(),
     }
     return HTMLResponse(page.render(common | context), status)

@@ -7,11 +7,12 @@ from echowatch.errors import InputError
 from echowatch.monitor.finding import Finding
 from echowatch.monitor.layout import Layout
 from echowatch.monitor.outcome import AlarmKind
+from echowatch.study.report.growth import growth_factor, growth_plots
 from echowatch.study.report.record import ChannelRecord
 from echowatch.study.report.rendering import self_contained
 from echowatch.study.report.structure import structure
 from echowatch.study.report.trace_plots import trace_plots
-from echowatch.study.report.trend_plots import growth_plots, trend_plots
+from echowatch.study.report.trend_plots import trend_plots
 
 MOST_PLOTTED_CHANNELS = 12
 
@@ -37,7 +38,10 @@ def write_report(
         "replay_report.html",
         title=title,
         verdict=_verdict(findings, scored=len(scores), channels=len(records)),
-        findings=[(found, growth_plots(by_name[found.channel], found)) for found in findings],
+        findings=[
+            (f, growth_factor(by_name[f.channel], f), growth_plots(by_name[f.channel], f))
+            for f in findings
+        ],
         structure=structure(layout, scores, findings),
         records=records,
         channels=[

@@ -52,6 +52,7 @@ class ModePoint(NamedTuple):
     score: float | None
     threshold: float | None
     temperature_c: float | None
+    damping: float | None
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,6 +14,7 @@ from echowatch.study.report.words import date, is_date
 Figures = ArrayLike | Sequence[float | None]
 
 AMPLITUDE_UNIT = "sample units"
+BY_READING = Scale("Reading", "number")
 _LOG_FROM_THRESHOLDS = 5
 _LOG_FLOOR = 0.5
 _TIME_TICKS = 5
@@ -56,7 +57,7 @@ def timeline(points: Sequence[Timed]) -> tuple[Scale, list[float]]:
     times = np.median(sliding_window_view(padded, 5), axis=1).tolist()
     if is_date(times[0]) and is_date(times[-1]) and times == sorted(times):
         return Scale("Time", "UTC", "time"), times
-    return Scale("Reading", "number"), [point.reading for point in points]
+    return BY_READING, [point.reading for point in points]
 
 
 def row_scale(rows: Sequence[Timed]) -> Scale:

@@ -16,6 +16,7 @@ from echowatch.study.report.words import tone
 
 Scores = Mapping[str, tuple[Axis, NDArray[np.float32], float]]  # With the threshold, by channel.
 
+_LEAST_DARKEST_SHARE = 0.5
 _MOST_TICKS = 9
 _LABEL_WIDTH = 0.06  # About, as a part of the drawing's width.
 
@@ -87,6 +88,8 @@ def _plate(layout: Layout, scores: Scores, findings: Sequence[Finding]) -> list[
         if f.x_m is not None and f.y_m is not None
     ]
     (left, right), (bottom, top) = (1e3 * found.x_m[[0, -1]], 1e3 * found.y_m[[0, -1]])
+    # Noise votes a little everywhere. A floor to the scale keeps it pale on a sound plate.
+    darkest = max(float(found.values.max()), _LEAST_DARKEST_SHARE)
     plot = Plot(
         "Damage map",
         "Each path between two discs votes for the places that would explain its change.",
@@ -94,8 +97,8 @@ def _plate(layout: Layout, scores: Scores, findings: Sequence[Finding]) -> list[
         Scale("y", "mm", low=bottom, high=top),
         [left, right],
         marks=marks,
-        heat=np.minimum(found.values, 0.999),
-        heat_key=("no paths", "all paths"),
+        heat=0.999 * (found.values / darkest) ** 2,
+        heat_key=("0", f"{darkest:.0%} of paths"),
         shape="true",
     )
     return [plot]

@@ -31,6 +31,15 @@ def waveform_plots(record: ChannelRecord, layout: Layout) -> list[Plot]:
     return [plot] if along and (plot := _waveform(record, along, [])) else []
 
 
+def bears_on(found: Finding, channel: str, layout: Layout) -> bool:
+    """Damage may show on any channel of a ring or a plate, if only later or as a mirror echo."""
+    if found.kind is AlarmKind.DAMAGE and found.x_m is not None:
+        return layout.path(channel) is not None
+    if found.kind is AlarmKind.DAMAGE and layout.ring_channel(found.channel):
+        return layout.ring_channel(channel) is not None
+    return channel in found.channels
+
+
 def _ruler(record: ChannelRecord, layout: Layout) -> Ruler | None:
     if (setup := record.setup) is None:
         return None
@@ -53,9 +62,12 @@ def _marks(
         yield from (Mark(mark.name, direction * mark.distance_m) for mark in layout.landmarks)
     for found in filter(lambda finding: finding.kind is AlarmKind.DAMAGE, findings):
         if along.scale.unit == "m" and found.distance_m is not None:
-            if channel in found.channels:
-                mirror = "mirror of " if direction * found.distance_m < 0 else ""
-                label = mirror + fixed(found.distance_m, 2, "m")
+            label = fixed(found.distance_m, 2, "m")
+            if not bears_on(found, channel, layout):
+                continue
+            if direction * found.distance_m < 0:
+                yield Mark(f"mirror of {label}", abs(found.distance_m))
+            else:
                 yield Mark(label, abs(found.distance_m), "damage")
         elif found.channel == channel and found.arrival_s is not None:
             yield Mark("damage", found.arrival_s * along.per_second, "damage")

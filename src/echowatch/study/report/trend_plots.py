@@ -2,13 +2,10 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from echowatch.monitor.finding import Finding
 from echowatch.study.report.plot import Mark, Plot, Scale, Series
 from echowatch.study.report.record import ChannelRecord, ModePoint, Point
-from echowatch.study.report.scales import AMPLITUDE_UNIT, floats, scored, timeline
-from echowatch.study.report.words import fixed, tone
+from echowatch.study.report.scales import floats, scored, timeline
+from echowatch.study.report.words import figure, fixed
 
 TEMPERATURE = Scale("Temperature", "\N{DEGREE SIGN}C")
 
@@ -22,6 +19,8 @@ def _peak_score(record: ChannelRecord) -> Plot | None:
     points = [point for point in record.history if point.peak_score is not None]
     if len(points) < 2:
         return None
+    if record.history[-1].peak_score is None:
+        points.append(record.history[-1])  # So that scores that have stopped end in a gap.
     when, xs = timeline(points)
     scale, series = scored("Peak", [p.peak_score for p in points], [p.threshold for p in points])
     return Plot("Peak score", "The highest score anywhere in a reading.", when, scale, xs, series)
@@ -48,7 +47,7 @@ def _coverage(record: ChannelRecord) -> Plot | None:
     shown_c = [*bins_c[counts > 0].tolist(), *(mark.x for mark in marks)]
     return Plot(
         "Temperature coverage",
-        "The channel is less sensitive at temperatures it has seldom seen.",
+        "It is less sensitive where it has seen little.",
         Scale(TEMPERATURE.label, TEMPERATURE.unit, low=min(shown_c) - 5, high=max(shown_c) + 5),
         Scale("Readings", "count", low=0),
         bins_c,
@@ -70,48 +69,13 @@ def _mode(mode: int, points: list[ModePoint]) -> list[Plot]:
     unit, hertz = ("kHz", 1e3) if points[-1].frequency_hz >= 1e4 else ("Hz", 1)
     measured, expected = floats([(p.frequency_hz, p.expected_hz) for p in points]).T / hertz
     series = [Series("Expected", expected, "faint"), Series("Measured", measured)]
-    note = "Beside what the temperature predicts."
+    note = f"Last measured at {figure(measured[-1], 4)} {unit}"
+    if (damping := points[-1].damping) is not None:
+        note += f", with {figure(100 * damping, 2)}% damping"
     frequency = Scale("Frequency", unit)
-    plots = [Plot(f"Mode {mode} frequency", note, when, frequency, xs, series, shape="half")]
+    plots = [Plot(f"Mode {mode} frequency", f"{note}.", when, frequency, xs, series, shape="half")]
     if any(point.score is not None for point in points):
         scale, series = scored("Score", [p.score for p in points], [p.threshold for p in points])
-        note = "The evidence that the frequency has left its expected value."
+        note = "The evidence of a change beyond temperature's."
         plots.append(Plot(f"Mode {mode} score", note, when, scale, xs, series, shape="half"))
     return plots
-
-
-def growth_plots(record: ChannelRecord, finding: Finding) -> list[Plot]:
-    """The score and the size of the echo at the finding's own place."""
-    if record.portrait is None or finding.arrival_s is None:
-        return []
-    axis, arrival_s = record.portrait.axis, finding.arrival_s
-    plots = []
-    near = np.abs(axis.times_s - arrival_s) <= max(axis.burst_s / 2, axis.step_s)
-    if len(rows := record.scores) > 1 and near.any():
-        when, xs = timeline(rows)
-        peaks = [row.score[near].max() for row in rows]
-        scale, series = scored("Score", peaks, [row.threshold for row in rows])
-        note = "How the evidence built up."
-        marks = _milestones(finding, when)
-        plots.append(
-            Plot("Score at this place", note, when, scale, xs, series, marks, shape="half")
-        )
-    nearest_last = sorted(record.sizes, key=lambda size: -abs(size.arrival_s - arrival_s))
-    by_reading = {
-        s.reading: s for s in nearest_last if abs(s.arrival_s - arrival_s) <= axis.burst_s
-    }
-    if len(sizes := sorted(by_reading.values())) > 1:
-        when, xs = timeline(sizes)
-        amplitude, low, high = floats([(s.amplitude, s.low, s.high) for s in sizes]).T
-        series = [Series("95% interval", high, "band", floor=low), Series("Size", amplitude)]
-        scale = Scale("Amplitude", AMPLITUDE_UNIT, low=0)
-        note = "The estimated size of the new echo, since it was found."
-        plots.append(Plot("Growth", note, when, scale, xs, series, shape="half"))
-    return plots
-
-
-def _milestones(finding: Finding, when: Scale) -> list[Mark]:
-    began, raised = finding.onset_time, finding.time
-    if when.kind != "time":
-        began, raised = finding.onset_reading, finding.reading
-    return [Mark("onset", began), Mark("alarm", raised, tone(finding.kind))]

@@ -1,10 +1,13 @@
 """How figures and times read, on a page or in a report."""
 
 import math
+import re
 from datetime import UTC, datetime
 from typing import Literal
 
+from echowatch.monitor.finding import Finding
 from echowatch.monitor.outcome import AlarmKind, Verdict
+from echowatch.store.alarms_text import KIND_NAMES, where
 
 NOTHING = "\N{EN DASH}"
 # Readings without times are counted in hours from 1970, and a gateway's clock may say anything.
@@ -55,8 +58,9 @@ def date(time: datetime | float, pattern: str = "%b %Y, %H:%M") -> str:
     return f"{moment.day} {moment:{pattern}}"
 
 
-def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:].rstrip(".") + "." if text else ""
+def title(kind: str, finding: Finding | None) -> str:
+    place = re.sub(r"(^|[xy] )-(?=\d)", "\\1\N{MINUS SIGN}", where(finding))
+    return f"{KIND_NAMES[kind]} at {place}" if place else KIND_NAMES[kind]
 
 
 def label(name: str) -> str:
@@ -69,7 +73,3 @@ def tone(kind: str) -> Literal["damage", "fault"]:
 
 def clock(time: datetime | float) -> str:
     return date(time, "%H:%M").partition(" ")[2]
-
-
-def clock_position(hour: float | None) -> str:
-    return "" if hour is None else f"{round(hour) % 12 or 12} o'clock"

@@ -4,7 +4,7 @@
 (() => {
   const form = document.querySelector("#respond");
   if (!form) return;
-  const { why, who, hours } = form.elements;
+  const { why, who, hours, also } = form.elements;
   const complain = (text) => (form.querySelector("[role=alert]").textContent = text);
   let busy = false;
   if (who) who.value = localStorage.getItem("who") ?? "";
@@ -13,10 +13,15 @@
     const response = await fetch(`/api/v1/alarms/${form.dataset.alarm}/${action}`, {
       method: "POST",
       headers: { "Content-Type": "application/json" },
-      body: JSON.stringify({ why: why.value, who: who?.value, hours: Number(hours.value) }),
+      body: JSON.stringify({
+        why: why.value,
+        who: who?.value,
+        hours: Number(hours.value),
+        also: also.checked ? JSON.parse(also.value) : [],
+      }),
     });
     complain(response.ok ? "" : (await response.json()).detail);
-    if (response.ok) why.value = "";
+    if (response.ok) [why.value, also.checked] = ["", false];
     if (who) localStorage.setItem("who", who.value);
   }
 

@@ -63,7 +63,7 @@ const refresh = (() => {
     try {
       const page = await fetchPage();
       if (mine !== latest) return;
-      patch(document.querySelector("main"), page.querySelector("main"));
+      for (const part of [".bar nav", "main"]) patch(document.querySelector(part), page.querySelector(part));
       document.title = page.title;
       drawPlots();
       updated = new Date();

@@ -84,29 +84,28 @@ const drawPlots = (() => {
     return { width: 0, fill: stroke, points: { show: false }, paths: uPlot.paths.bars({ size: [0.8, 40] }) };
   }
 
-  // A band's floor follows all the series. A limit follows the score, and what is over it is red.
-  function fills(series) {
-    let floor = series.length;
-    return series.flatMap((each, i) => {
-      if (each.style === "limit") return [{ series: [i, i + 1], fill: colour("damage-fill") }];
-      return each.floor ? [{ series: [i + 1, ++floor], fill: colour("band") }] : [];
+  // A band's floor follows it. A limit follows the score, and what is over it takes the tone.
+  function fills(lines, figure) {
+    const over = getComputedStyle(figure).getPropertyValue("--over").trim();
+    return lines.flatMap((each, i) => {
+      if (each.style === "limit") return [{ series: [i, i + 1], fill: over }];
+      return each.floor ? [{ series: [i + 1, i + 2], fill: colour("band") }] : [];
     });
   }
 
-  function heatColour(level, hush) {
+  // Low levels are hushed, so that noise does not look like news.
+  function heatColour(level) {
     const blend = (from, to, part) => from.map((c, i) => c + (to[i] - c) * part);
     const rgb = (name) => colour(name).match(/\w\w/g).map((hex) => parseInt(hex, 16));
     return level < 128
-      ? blend(rgb("heat-quiet"), rgb("heat-near"), (level / 127) ** hush)
+      ? blend(rgb("heat-quiet"), rgb("heat-near"), (level / 127) ** 1.6)
       : blend(rgb("heat-over"), rgb("heat-far"), (level - 128) / 127);
   }
 
-  // Scores are hushed, so that noise does not look like news. A plate's votes are not.
-  function heatImage({ heat: { columns, levels }, shape }) {
-    const hush = shape === "true" ? 1 : 1.6;
+  function heatImage({ columns, levels }) {
     const cells = bytes(levels);
     const rows = cells.length / columns;
-    const palette = Array.from({ length: 256 }, (_, level) => [...heatColour(level, hush), 255]);
+    const palette = Array.from({ length: 256 }, (_, level) => [...heatColour(level), 255]);
     const pixels = new ImageData(columns, rows);
     cells.forEach((level, i) => {
       const row = rows - 1 - Math.floor(i / columns);
@@ -184,14 +183,14 @@ const drawPlots = (() => {
     return radius + 3 * px;
   }
 
-  function readout(u, spec) {
+  function readout(u, spec, lines) {
     const { idx, left } = u.cursor;
     if (idx == null || left < 0) return "";
     const x = spec.heat ? u.posToVal(left, "x") : u.data[0][idx];
     const where = spec.x.kind === "time" ? utc(x, { ...DAY, ...CLOCK }) : `${number(x)} ${spec.x.unit}`;
-    const values = spec.series
+    const values = lines
       .map((series, i) => [series, u.data[i + 1][idx]])
-      .filter(([series, value]) => value !== null && !series.floor && series.style !== "limit")
+      .filter(([series, value]) => value !== null && !["band", "limit"].includes(series.style))
       .map(([series, value]) => `${series.label} ${number(value)}`);
     return [where, ...values].join("  \u00b7  ");
   }
@@ -217,9 +216,8 @@ const drawPlots = (() => {
     const spec = JSON.parse(source);
     const frame = figure.querySelector(".frame");
     const xs = numbers(spec.xs, Float64Array);
-    const bands = spec.series.filter((series) => series.floor);
-    const lines = [...spec.series, ...bands.map((band) => ({ ...band, values: band.floor }))];
-    const image = spec.heat && heatImage(spec);
+    const lines = spec.series.flatMap((each) => each.floor ? [each, { style: each.style, values: each.floor }] : [each]);
+    const image = spec.heat && heatImage(spec.heat);
     const columns = image ? [xs] : lines.map((series) => numbers(series.values, Float32Array));
     const slack = xs.at(-1) > xs[0] ? 0 : 1;
     const whole = { min: spec.x.low ?? xs[0] - slack, max: spec.x.high ?? xs.at(-1) + slack };
@@ -243,10 +241,10 @@ const drawPlots = (() => {
       },
       axes: [axis(spec.x, false), axis(spec.y, true)],
       series: [{}, ...(image ? [{ width: 0, points: { show: false } }] : lines.map((each) => line(each, xs.length)))],
-      bands: fills(spec.series),
+      bands: fills(lines, figure),
       hooks: {
         draw: [(u) => image && paintHeat(u, image, spec.shape === "true"), (u) => paintMarks(u, spec.marks)],
-        setCursor: [(u) => (frame.dataset.readout = readout(u, spec))],
+        setCursor: [(u) => (frame.dataset.readout = readout(u, spec, lines))],
         setSelect: [(u) => {
           const { left, width } = u.select;
           u.setSelect({ width: 0 }, false);
