@@ -5,6 +5,7 @@ are flowing, and some strike before the system has recovered from the last.
 """
 
 import random
+import subprocess
 import sys
 import tempfile
 import time
@@ -28,7 +29,7 @@ from echowatch.simulate.simulation import Simulation
 from echowatch.store.alarms_model import Action
 from echowatch.store.tables import alarm_audit, alarms, channels, readings, results, sensors
 from tests.fixtures.daemon import Daemon
-from tests.fixtures.servers import Mosquitto, Postgres, Server, migrated, wait_until
+from tests.fixtures.servers import Mosquitto, Postgres, Server, find_program, migrated, wait_until
 
 FILE_READINGS = 130
 FAULTS = ["kill daemon", "kill broker", "kill sender", "overflow", "kill database", "stall"]
@@ -76,7 +77,7 @@ class Rig:
         url = self.postgres.create_database() if self.postgres else f"sqlite:///{folder}/run.db"
         self.engine = stack.enter_context(migrated(url))
         # A kill loses up to a second of this broker's state, or brings back what it had delivered.
-        config = "allow_anonymous true\npersistence true\nautosave_interval 1\n"
+        config = "allow_anonymous true\npersistence true\nautosave_interval 1\nsys_interval 1\n"
         self.broker = stack.enter_context(Mosquitto(f"{config}max_queued_messages 100"))
         self.daemon = stack.enter_context(Daemon(self.broker.url, url)).wait_ready()
         self.gateways = [
@@ -120,14 +121,15 @@ class Rig:
         return victim.start(wait=victim is not self.daemon)
 
     def _overflow(self, before):
-        def overflows():
-            return self.broker.log.count("Outgoing messages are being dropped")
+        def dropped():
+            ask = f"-h 127.0.0.1 -p {self.broker.port} -t $SYS/broker/publish/messages/dropped -C 1"
+            return int(subprocess.check_output([find_program("mosquitto_sub"), *ask.split()]))
 
         self.wait_for(before)
         self.daemon.wait_ready().kill()
-        seen = overflows()
+        seen = dropped()
         self.drop_files()
-        wait_until(lambda: overflows() > seen, what="the broker to drop messages")
+        wait_until(lambda: dropped() > seen, what="the broker to drop messages")
         self.daemon.start(wait=False)
 
     def _stall(self, seconds):

@@ -188,13 +188,13 @@ def test_a_database_that_refuses_stalls_or_dies(mosquitto, postgres, postgres_ur
 
         postgres.pause()
         try:
-            publish(mosquitto, [*sent[50:], *[bytes(2000)] * 3 * MOST_MESSAGES])
+            publish(mosquitto, [*sent[50:], *[b"rubbish"] * (MOST_MESSAGES + 100)])
             wait_until(lambda: daemon.metric("echowatch_backlog_messages") >= 20)
             assert daemon.metric("echowatch_backlog_messages") <= MOST_MESSAGES
         finally:
             postgres.kill()
             postgres.start()
-        wait_until(lambda: daemon.metric("echowatch_messages_total") >= 100 + 3 * MOST_MESSAGES)
+        wait_until(lambda: daemon.metric("echowatch_messages_total") >= 200 + MOST_MESSAGES)
         assert stored_scores(engine) == plain_scores(sent)
         assert len(rows(engine, tables.alarms)) == 1
 

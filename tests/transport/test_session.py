@@ -9,7 +9,7 @@ import pytest
 
 from echowatch.settings import Broker
 from echowatch.transport.connection import client_options
-from echowatch.transport.inbox import MOST_MESSAGES, Inbox
+from echowatch.transport.inbox import Inbox
 from echowatch.transport.session import Session
 from tests.fixtures.servers import Mosquitto, find_program
 
@@ -39,14 +39,16 @@ async def publish(broker, numbers):
             await client.publish("in/x", b"%d" % number, qos=1)
 
 
-def test_a_broker_that_sends_without_limit_fills_no_more_than_the_inbox():
+def test_a_broker_that_sends_without_limit_fills_no_more_than_the_inbox(monkeypatch):
+    monkeypatch.setattr("echowatch.transport.inbox.MOST_MESSAGES", most := 400)
+
     async def scenario(broker):
         async with running(broker) as (session, inbox, _):
-            count, taken = MOST_MESSAGES + 500, []
+            count, taken = most + 500, []
             await publish(broker, range(count))
             await until(lambda: inbox.full)
             await publish(broker, [count])
-            assert len(inbox) == MOST_MESSAGES
+            assert len(inbox) == most
             while len(taken) <= count:
                 await inbox.occupied.wait()
                 batch = inbox.oldest(300)
@@ -57,6 +59,29 @@ def test_a_broker_that_sends_without_limit_fills_no_more_than_the_inbox():
 
     with Mosquitto("allow_anonymous true\nmax_inflight_messages 0") as server:
         asyncio.run(scenario(Broker(url=server.url, protocol="3.1.1")))
+
+
+def test_what_a_flooded_broker_counted_as_sent_still_arrives():
+    async def scenario(server, broker):
+        async with running(broker) as (session, inbox, errors):
+            # This blocks the loop, so the socket fills, and then the broker's queue of packets.
+            command = [find_program("mosquitto_pub"), "-h", "127.0.0.1", "-p", str(server.port)]
+            lines = b"".join(b"%20000d\n" % number for number in range(3000))
+            command += ["-q", "1", "-t", "in/x", "-l"]
+            subprocess.run(command, input=lines, check=True)  # noqa: ASYNC221
+            taken = set()
+            async with asyncio.timeout(60):
+                while len(taken) < 3000:
+                    await inbox.occupied.wait()
+                    batch = inbox.oldest(len(inbox))
+                    taken.update(int(delivery.payload) for delivery in batch)
+                    await asyncio.sleep(0.1)
+                    inbox.remove(len(batch))
+                    session.answer(batch)
+            assert session.subscribed and not errors
+
+    with Mosquitto("allow_anonymous true") as server:
+        asyncio.run(scenario(server, Broker(url=server.url)))
 
 
 def test_a_late_acknowledgement_cannot_discard_a_new_message_with_its_packet_id():

@@ -6,6 +6,7 @@ aiomqtt 2 offers neither, so this class, and no other, reaches into it and the p
 import asyncio
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import aiomqtt
@@ -15,6 +16,8 @@ from echowatch.transport import packets
 from echowatch.transport.inbox import Delivery, Inbox
 
 _READ_BYTES = 2**20
+_FLOOD_MESSAGES = 100
+_QUIET_S = 1.0
 
 
 class Consumer(aiomqtt.Client):
@@ -27,6 +30,7 @@ class Consumer(aiomqtt.Client):
         self._finished = False
         self._paused = False
         self._unread = memoryview(b"")
+        self._flooded = asyncio.Event()
         self._version_5 = self._client.protocol == paho.MQTTv5
         self._client.manual_ack_set(True)
         self._client.disable_logger()
@@ -38,6 +42,16 @@ class Consumer(aiomqtt.Client):
     async def lost(self) -> None:
         """Wait for the connection to end."""
         await asyncio.wait([self._disconnected])
+
+    async def ebbed(self) -> None:
+        """Wait for a flood of messages to come, be committed and stop."""
+        await self._flooded.wait()
+        with suppress(TimeoutError):
+            while True:
+                await self._inbox.empty.wait()
+                async with asyncio.timeout(_QUIET_S):
+                    await self._inbox.occupied.wait()
+                await asyncio.sleep(_QUIET_S / 10)
 
     def answer(self, committed: Iterable[Delivery], notes: Iterable[tuple[str, bytes]]) -> None:
         """Acknowledge, publish each topic and payload at QoS 0, and read on if there is room."""
@@ -86,6 +100,8 @@ class Consumer(aiomqtt.Client):
         except Exception as error:
             if not self._disconnected.done():
                 self._disconnected.set_exception(error)
+        if self._inbox.full or len(self._inbox) >= _FLOOD_MESSAGES:
+            self._flooded.set()
         # Some brokers ignore Receive Maximum. None can ignore a socket that is not read.
         if self._inbox.full and (sock := self._client.socket()):
             self._loop.remove_reader(sock.fileno())

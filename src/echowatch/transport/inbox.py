@@ -6,8 +6,9 @@ from collections import deque
 from dataclasses import dataclass
 from itertools import islice
 
-MOST_MESSAGES = 2048
-MOST_BYTES = 32 * 2**20
+# Room for a burst, which a broker with its default settings would drop.
+MOST_MESSAGES = 8192
+MOST_BYTES = 128 * 2**20
 
 
 @dataclass(frozen=True, slots=True)

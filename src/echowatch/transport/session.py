@@ -42,12 +42,11 @@ class Session:
         """Stay subscribed to `topics`, and not to `stale`, until cancelled."""
         delay_s = _FIRST_RETRY_S
         while not self._finished:
-            # The broker will send again what is unacknowledged, so first make room for it.
-            await self._inbox.empty.wait()
             try:
-                await self._connect(client_id, topics, stale)
+                if await self._connect(client_id, topics, stale):
+                    continue
             except aiomqtt.MqttError as error:
-                self._on_error(_explain(error))
+                self._on_error(_explain(error, self._broker))
             else:
                 delay_s = _FIRST_RETRY_S
                 self._on_error("the connection was lost")
@@ -75,23 +74,32 @@ class Session:
         if self._consumer:
             self._consumer.finish()
 
-    async def _connect(self, client_id: str, topics: Sequence[str], stale: Sequence[str]) -> None:
-        consumer = Consumer(self._inbox, **self._options(client_id))
+    async def _connect(self, client_id: str, topics: Sequence[str], stale: Sequence[str]) -> bool:
+        """Returns whether we ended the connection ourselves, to renew it after a flood.
+
+        Past max_queued_messages, Mosquitto discards packets that it counts as sent. It sends those
+        messages again only on a new connection, and until then each one narrows the window.
+        """
+        consumer, renewing = Consumer(self._inbox, **self._options(client_id)), False
         try:
+            # The broker will send again what is unacknowledged, so first make room for it.
+            await self._inbox.empty.wait()
             await consumer.__aenter__()
             self._consumer = consumer
             # Messages flow meanwhile: a broker may send its whole backlog before it answers.
-            await _unless_lost(consumer, self._subscribe(consumer, client_id, topics, stale))
-            await consumer.lost()
+            listening = self._listen(consumer, client_id, topics, stale)
+            renewing = await _first_of(consumer.ebbed(), listening, consumer.lost()) == 0
+            return renewing
         finally:
-            connected, self._consumer, self.subscribed = self._consumer, None, False
+            connected, self._consumer = self._consumer, None
+            self.subscribed &= renewing
             try:
                 if connected:
-                    await _leave(consumer, client_id)
+                    await _leave(consumer, None if renewing else client_id)
             finally:
                 consumer.abort()
 
-    async def _subscribe(
+    async def _listen(
         self, consumer: Consumer, client_id: str, topics: Sequence[str], stale: Sequence[str]
     ) -> None:
         codes = await consumer.subscribe([(topic, 1) for topic in topics], timeout=math.inf)
@@ -100,9 +108,11 @@ class Session:
                 raise aiomqtt.MqttError(f"the broker will not send {topic} at QoS 1: {code}")
         if stale:
             await consumer.unsubscribe(list(stale), timeout=math.inf)
-        self.subscribed = True
-        self._on_subscribed()
+        if not self.subscribed:
+            self.subscribed = True
+            self._on_subscribed()
         await consumer.publish(status_topic(client_id), _ONLINE, retain=True, timeout=math.inf)
+        await asyncio.Future()
 
     def _options(self, client_id: str) -> dict[str, Any]:
         will = aiomqtt.Will(status_topic(client_id), _OFFLINE, qos=1, retain=True)
@@ -117,26 +127,31 @@ class Session:
         return options | {"clean_start": False, "properties": properties}
 
 
-async def _unless_lost(consumer: Consumer, work: Awaitable[None]) -> None:
-    working, lost = asyncio.ensure_future(work), asyncio.create_task(consumer.lost())
+async def _first_of(*work: Awaitable[None]) -> int:
+    """The index of the one that ends first. The others are cancelled."""
+    tasks = [asyncio.ensure_future(one) for one in work]
     try:
-        await asyncio.wait([working, lost], return_when=asyncio.FIRST_COMPLETED)
-        if working.done():
-            working.result()
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in done:
+            task.result()
+        return max(map(tasks.index, done))
     finally:
-        working.cancel()
-        lost.cancel()
+        for task in tasks:
+            task.cancel()
 
 
-async def _leave(consumer: Consumer, client_id: str) -> None:
+async def _leave(consumer: Consumer, offline_id: str | None) -> None:
     """Flush the last acknowledgements. A clean disconnection cancels the will, so say it."""
     with suppress(aiomqtt.MqttError, TimeoutError):
         async with asyncio.timeout(2):
-            await consumer.publish(status_topic(client_id), _OFFLINE, retain=True)
+            if offline_id:
+                await consumer.publish(status_topic(offline_id), _OFFLINE, retain=True)
             await consumer.__aexit__(None, None, None)
 
 
-def _explain(error: aiomqtt.MqttError) -> str:
-    if "protocol version" in str(error).lower():
-        return f'{error}; set broker.protocol = "3.1.1"'
+def _explain(error: aiomqtt.MqttError, broker: Broker) -> str:
+    """Some older brokers refuse MQTT 5, and some just never answer it."""
+    unheard = any(words in str(error).lower() for words in ("protocol version", "operation timed"))
+    if unheard and broker.protocol == "5":
+        return f'{error}; if the broker lacks MQTT 5, set broker.protocol = "3.1.1"'
     return str(error)
