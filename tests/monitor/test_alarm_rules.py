@@ -88,6 +88,15 @@ def test_channels_share_a_fault_only_if_they_share_its_hardware(plain, ring):
     assert all(len(finding.channels) == 5 for finding in ring.known.values())
 
 
+def test_the_thermometer_is_blamed_by_half_the_strong_channels_and_cleared_by_all(ring):
+    changes = []
+    for doubters in ([VERTICAL, HORIZONTAL, FORWARD], [FORWARD, LOWER], [LOWER], []):
+        for channel, monitor in ring.items():
+            monitor.troubles = (trouble(AlarmKind.THERMOMETER),) * (channel in doubters)
+        changes.append(ring.acquire())
+    assert changes == [[], ["raised"], ["refined"], ["cleared"]]
+
+
 def test_frequencies_modes_and_the_mirror_make_one_finding(ring):
     ring[FORWARD].indications = (seen(7.0, 20),)
     assert ring.acquire() == ["raised"]
@@ -124,6 +133,18 @@ def test_a_faint_sighting_needs_a_second_and_a_flexural_one_a_torsional(ring):
     ring[FORWARD].state = ring[LOWER].state = ChannelState.NOT_MONITORED
     assert ring.acquire() == ["raised"]
     assert [finding.distance_m for finding in ring.known.values()] == [7, 12]
+
+
+def test_a_fault_of_the_witnesses_confirms_nothing_but_a_later_clear_echo_still_alarms(ring):
+    ring[VERTICAL].indications = (seen(12, 50, first=150), seen(3, 50, first=199))
+    for channel in (FORWARD, LOWER):
+        ring[channel].troubles = (trouble(AlarmKind.CLIPPED),)
+    assert [ring.acquire() for _ in range(20)] == [["raised"]] + [[]] * 19
+    ring[HORIZONTAL].indications = (seen(18, first=220, score=30),)
+    assert ring.acquire() == []
+    ring[HORIZONTAL].indications = (seen(18, first=220, score=300),)
+    assert ring.acquire() == ["raised"]
+    assert [finding.distance_m for finding in ring.known.values()] == [None, 18]
 
 
 def test_a_change_along_the_whole_trace_is_one_finding_wherever_each_channel_puts_it(ring):

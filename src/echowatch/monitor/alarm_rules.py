@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from echowatch.monitor import plate, ring
-from echowatch.monitor.alarm_ledger import Ledger, SensorFault
+from echowatch.monitor.alarm_ledger import Ledger, SensorFault, own_trouble
 from echowatch.monitor.channel import Monitor
 from echowatch.monitor.finding import AlarmEvent, Finding
 from echowatch.monitor.layout import Layout
-from echowatch.monitor.outcome import AlarmKind, Outcome, Trouble
+from echowatch.monitor.outcome import AlarmKind, ChannelState, Outcome, Trouble
 
 
 def judge(
@@ -27,7 +27,9 @@ def judge(
     ledger = Ledger(monitors, known, max(outcome.time for outcome in outcomes.values()))
     failed_discs = plate.judge(layout, paths, ledger)
     ring.judge(layout, others, outcomes, ledger)
-    ledger.report_faults([*failed_discs, *_other_faults(layout, paths | others, failed_discs)])
+    faults = _other_faults(layout, paths | others, failed_discs)
+    faults = [fault for fault in faults if not _outvoted(layout, monitors, fault, ledger.faults)]
+    ledger.report_faults([*failed_discs, *faults])
     return ledger.events
 
 
@@ -43,3 +45,20 @@ def _other_faults(
             owner = None if shared or trouble.kind is AlarmKind.THERMOMETER else channel
             groups[trouble.kind, owner][channel] = trouble
     return [SensorFault(next(iter(group.values())), tuple(group)) for group in groups.values()]
+
+
+def _outvoted(
+    layout: Layout, monitors: Mapping[str, Monitor], fault: SensorFault, known: Sequence[Finding]
+) -> bool:
+    """All channels read one thermometer, so it is not wrong while most of them agree with it."""
+    kind = AlarmKind.THERMOMETER
+    if fault.trouble.kind is not kind or any(finding.kind is kind for finding in known):
+        return False
+    # A flexural channel's echoes may be too weak to show the temperature.
+    voters = [
+        channel
+        for channel, monitor in monitors.items()
+        if monitor.state is ChannelState.MONITORING and not own_trouble(monitor)
+        if layout.path(channel) or ((part := layout.ring_channel(channel)) and not part.flexural)
+    ]
+    return 2 * len(set(voters).intersection(fault.channels)) < len(voters)

@@ -23,6 +23,9 @@ CONTRAST = 30.0
 class Network:
     def __init__(self, layout: Layout, monitors: Mapping[str, Monitor]) -> None:
         self._layout, self._monitors = layout, monitors
+        # Each is asked for many times, and a monitor works them out anew.
+        self._indications = {channel: m.indications for channel, m in monitors.items()}
+        self._troubles = {channel: own_trouble(m) for channel, m in monitors.items()}
         paths: dict[int, list[str]] = {}
         partners: dict[int, set[int]] = {}
         for channel in monitors:
@@ -75,35 +78,32 @@ class Network:
         if _share(own, self._affected) < MOST:
             return False
         rest = self._monitors.keys() - explained - set(own)
-        if _share(own, self._trouble) >= MOST:
-            return bool(rest) and _share(rest, self._trouble) < 1 - MOST
+        if _share(own, self._troubles.get) >= MOST:
+            return bool(rest) and _share(rest, self._troubles.get) < 1 - MOST
         if not rest or _share(rest, self._affected) > 1 - MOST:
             return False
         return median(map(self._score, own)) > CONTRAST * median(map(self._score, rest))
 
     def _fault(self, disc: int) -> SensorFault:
         own = self._paths[disc]
-        if troubles := [trouble for channel in own if (trouble := self._trouble(channel))]:
+        if troubles := [trouble for channel in own if (trouble := self._troubles[channel])]:
             [(kind, _)] = Counter(trouble.kind for trouble in troubles).most_common(1)
             trouble = next(trouble for trouble in troubles if trouble.kind is kind)
             trouble = replace(trouble, detail=f"On the paths of disc {disc}: {trouble.detail}")
         else:
-            first = next(seen for channel in own for seen in self._monitors[channel].indications)
+            first = next(seen for channel in own for seen in self._indications[channel])
             detail = f"Only the paths of disc {disc} have changed. Check it and the plate under it."
             trouble = Trouble(AlarmKind.COUPLING, first.onset_reading, first.onset_time, detail)
         x_m, y_m = self._layout.position(disc) or (None, None)
         return SensorFault(trouble, tuple(own), Place(x_m=x_m, y_m=y_m, landmark=_name(disc)))
 
-    def _trouble(self, channel: str) -> Trouble | None:
-        return own_trouble(self._monitors[channel])
-
     def _affected(self, channel: str) -> bool:
-        return bool(self._monitors[channel].indications or self._trouble(channel))
+        return bool(self._indications[channel] or self._troubles[channel])
 
     def _score(self, channel: str) -> float:
-        monitor = self._monitors[channel]
-        latest = 0.0 if monitor.score is None else float(monitor.score.max())
-        return max([latest, *(indication.score for indication in monitor.indications)])
+        score = self._monitors[channel].score
+        latest = 0.0 if score is None else float(score.max())
+        return max([latest, *(indication.score for indication in self._indications[channel])])
 
 
 def _share(channels: Collection[str], test: Callable[[str], object]) -> float:

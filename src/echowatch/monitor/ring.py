@@ -66,20 +66,27 @@ def _confirmed(
 ) -> bool:
     """Whether the torsional channels that could have seen it too bear it out."""
     best = sightings[0]
-    ring = layout.ring_channel(best.channel)
-    witnessed = ring is not None and any(
-        (other := layout.ring_channel(channel))
-        and (other.direction, other.flexural) == (ring.direction, False)
-        and monitor.state is ChannelState.MONITORING
-        and not own_trouble(monitor)
-        for channel, monitor in monitors.items()
-        if channel != best.channel
-    )
-    if ring is None or not witnessed:
+    if (ring := layout.ring_channel(best.channel)) is None:
         return True
-    # Whatever converts the wave to a flexural one also reflects it, at least as strongly.
+    witnesses = [
+        monitor
+        for channel, monitor in monitors.items()
+        if (other := layout.ring_channel(channel)) and channel != best.channel
+        if (other.direction, other.flexural) == (ring.direction, False)
+    ]
     clear = best.indication.score > ALONE_THRESHOLDS * (monitors[best.channel].threshold or 0)
-    return not ring.flexural and (len(sightings) > 1 or clear)
+    if any(_was_watching(monitor, _since_onset(best)) for monitor in witnesses):
+        # Whatever converts the wave to a flexural one also reflects it, at least as strongly.
+        return not ring.flexural and (len(sightings) > 1 or clear)
+    # What has silenced the witnesses may be disturbing this channel too.
+    return clear or not any(map(own_trouble, witnesses))
+
+
+def _was_watching(monitor: Monitor, readings_ago: int) -> bool:
+    """A witness that fails later must not turn what it did not see into an alarm."""
+    if trouble := own_trouble(monitor):
+        return monitor.readings - 1 - trouble.onset_reading <= readings_ago + SAME_ONSET_READINGS
+    return monitor.state is ChannelState.MONITORING
 
 
 def _group(

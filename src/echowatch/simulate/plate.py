@@ -95,6 +95,7 @@ class _Waves:
         self._bonds = rng.normal(0, 0.1, (len(plate.discs) + 1, 2, 2)) @ np.array([1, 1j])
         self._speeds = {m: group_speed_m_s(m, plate.frequency_hz, plate.thickness_m) for m in Mode}
         self._wavenumbers: dict[tuple[Mode, bytes], Floats] = {}
+        self._legs: dict[tuple[Point, Point, bytes], list[Waves]] = {}
 
     def healthy(self, path: tuple[int, int], temperatures_c: Floats) -> Waves:
         waves = sum(self._direct(path, mode, temperatures_c) for mode in Mode)
@@ -107,16 +108,23 @@ class _Waves:
 
     def scattered(self, path: tuple[int, int], defect: Scatterer, temperatures_c: Floats) -> Waves:
         at, ends = (defect.x_m, defect.y_m), [self._plate.discs[disc - 1] for disc in path]
-        (s0_in, a0_in), (s0_out, a0_out) = (
-            [math.sqrt(STRENGTH[mode]) * self._rays(mode, end, at, temperatures_c) for mode in Mode]
-            for end in ends
-        )
+        (s0_in, a0_in), (s0_out, a0_out) = (self._leg(end, at, temperatures_c) for end in ends)
         waves = s0_in * s0_out + a0_in * a0_out + CONVERSION * (s0_in * a0_out + a0_in * s0_out)
         to_start, to_finish = (math.atan2(y_m - at[1], x_m - at[0]) for x_m, y_m in ends)
         pattern = 0.75 - 0.25 * math.cos(to_start - to_finish)
         return np.asarray(
             -defect.percent / 100 * pattern * waves * self._discs(path, temperatures_c)
         )
+
+    def _leg(self, disc: Point, scatterer: Point, temperatures_c: Floats) -> list[Waves]:
+        """S0 and A0 between the two, which all the disc's paths share."""
+        key = disc, scatterer, temperatures_c.tobytes()
+        if key not in self._legs:
+            self._legs[key] = [
+                math.sqrt(STRENGTH[mode]) * self._rays(mode, disc, scatterer, temperatures_c)
+                for mode in Mode
+            ]
+        return self._legs[key]
 
     def _direct(self, path: tuple[int, int], mode: Mode, temperatures_c: Floats) -> Waves:
         start, finish = (self._plate.discs[disc - 1] for disc in path)
