@@ -1,9 +1,11 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from playwright.sync_api import expect
 
 from echowatch.acquisition import Setup
 from echowatch.errors import InputError
@@ -64,6 +66,18 @@ def test_a_report_is_one_file_that_draws_and_zooms_offline(tmp_path, tab):
     score.dblclick()
     assert residual() == whole
     assert (tab.errors, tab.requested) == ([], [path.as_uri()])
+
+
+def test_a_channel_with_no_alarm_is_folded_and_draws_when_opened(tmp_path, tab):
+    [record], findings = replayed(130)
+    write_report(tmp_path / "two.html", "two", [replace(record, name="other"), record], findings)
+    tab.goto((tmp_path / "two.html").as_uri())
+    first, second = (tab.locator(f"#channel-{n} canvas").first for n in (1, 2))
+    expect(second).to_be_hidden()
+    tab.get_by_role("link", name="other").click()
+    expect(second).to_have_js_property("width", first.evaluate("c => c.width"), timeout=60_000)
+    expect(second).to_be_in_viewport()
+    assert tab.errors == []
 
 
 def test_a_replay_that_scored_nothing_does_not_say_all_is_well(tmp_path):

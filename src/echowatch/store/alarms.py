@@ -10,6 +10,7 @@ from echowatch.monitor.finding import AlarmEvent, Change, Finding
 from echowatch.monitor.outcome import AlarmKind
 from echowatch.store.alarms_model import (
     OPERATOR_ACTIONS,
+    SILENCE,
     Action,
     Alarm,
     AuditEntry,
@@ -122,6 +123,7 @@ def list_alarms(
         alarms.c.state == State.CLOSED,
         alarms.c.kind != AlarmKind.DAMAGE,
         case({state.value: rank for rank, state in enumerate(State)}, value=alarms.c.state),
+        alarms.c.kind == SILENCE,  # A failed gateway's hundreds must not bury one fault.
         alarms.c.id.desc(),
     )
     return [to_alarm(row) for row in connection.execute(query.limit(limit))]

@@ -44,6 +44,7 @@ def write_report(
         ],
         structure=structure(layout, scores, findings),
         records=records,
+        named=named,
         channels=[
             (record.name, trace_plots(record, layout, findings) + trend_plots(record))
             for record in records[:MOST_PLOTTED_CHANNELS]

@@ -47,7 +47,7 @@ def _coverage(record: ChannelRecord) -> Plot | None:
     shown_c = [*bins_c[counts > 0].tolist(), *(mark.x for mark in marks)]
     return Plot(
         "Temperature coverage",
-        "It is less sensitive where it has seen little.",
+        "Sensitivity is lower at temperatures seldom seen.",
         Scale(TEMPERATURE.label, TEMPERATURE.unit, low=min(shown_c) - 5, high=max(shown_c) + 5),
         Scale("Readings", "count", low=0),
         bins_c,
@@ -76,6 +76,6 @@ def _mode(mode: int, points: list[ModePoint]) -> list[Plot]:
     plots = [Plot(f"Mode {mode} frequency", f"{note}.", when, frequency, xs, series, shape="half")]
     if any(point.score is not None for point in points):
         scale, series = scored("Score", [p.score for p in points], [p.threshold for p in points])
-        note = "The evidence of a change beyond temperature's."
+        note = "The evidence that it has left the expected value."
         plots.append(Plot(f"Mode {mode} score", note, when, scale, xs, series, shape="half"))
     return plots
