@@ -38,6 +38,12 @@ def test_options_beat_variables_which_beat_the_file(load, monkeypatch):
     assert settings.sites == ("north", "south")
 
 
+def test_a_variable_that_nearly_names_a_setting_is_refused(monkeypatch):
+    monkeypatch.setenv("ECHOWATCH_DATABASE_URL", "sqlite:///elsewhere.db")
+    with pytest.raises(InputError, match="database_url: no such setting"):
+        load_settings()
+
+
 def test_a_channel_overrides_its_sensor_which_overrides_the_detector(load):
     settings = load("""
         detector = { baselines = 50, threshold = 20 }

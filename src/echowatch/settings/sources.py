@@ -51,7 +51,9 @@ def _read_environment() -> list[dict[str, Any]]:
     layers = []
     for name, text in sorted(os.environ.items()):
         path = name.removeprefix(_PREFIX).lower().split("__")
-        if name.startswith(_PREFIX) and text and (path[1:] or path[0] in Settings.model_fields):
+        # ECHOWATCH_DATABASE_URL is reported as a mistake, not passed over for the default.
+        ours = path[1:] or path[0].startswith(tuple(Settings.model_fields))
+        if name.startswith(_PREFIX) and text and ours:
             layer: Any = text
             for key in reversed(path):
                 layer = {key: layer}
