@@ -32,7 +32,7 @@ def _hours(readings):
 
 
 def measure(quick: bool = False) -> list[Figure]:
-    beams, readings, onset = (1, 100, 60) if quick else (8, 400, 80)
+    beams, readings, onset = (1, 100, 60) if quick else (5, 300, 80)
     healthy = [watch(beam_acquisitions(_hours(readings), seed=seed)) for seed in range(beams)]
     false = sum(finding is not None for finding, _ in healthy)
     highest = max(share for _, share in healthy)

@@ -34,6 +34,17 @@ def random_record(seed):
     return record + noise * rng.standard_normal(len(share)), truth
 
 
+def close_pair(seed):
+    """Two modes 3% to 12% apart, and at least four peak widths, that may drift together."""
+    rng = np.random.default_rng(seed)
+    share = np.linspace(0, 1, rng.integers(10_000, 40_000))
+    lower, gap = np.exp(rng.uniform(np.log([0.02, 0.03]), np.log([0.35, 0.12])))
+    truth = np.outer([lower, lower * (1 + gap)], 1 - rng.choice([0, 0.1]) * share)
+    damping = gap / rng.uniform(8, 20)
+    record = sum(rng.uniform(0.5, 1) * resonator(row, damping, rng) for row in truth)
+    return record + 0.05 * record.std() * rng.standard_normal(len(share)), truth
+
+
 def errors_percent(record, truth):
     """Each mode's mean absolute frequency error, or None if the number of modes is wrong."""
     found = identify(record.astype(np.float32), 1.0)
@@ -53,7 +64,7 @@ def noise_record(seed):
 
 
 def measure(quick: bool = False) -> list[Figure]:
-    seeds = range(10_000, 10_010 if quick else 10_200)
+    seeds = range(10_000, 10_010 if quick else 10_100)
     runs = [errors_percent(*random_record(seed)) for seed in seeds]
     errors = np.concatenate([run for run in runs if run is not None])
     right = sum(run is not None for run in runs)
@@ -64,6 +75,10 @@ def measure(quick: bool = False) -> list[Figure]:
             "{:.2f}, {:.2f}".format(*np.quantile(errors, [0.5, 0.95])),
         ),
     ]
+    pairs = [errors_percent(*close_pair(seed)) for seed in seeds[: len(seeds) // 2]]
+    apart = [run for run in pairs if run is not None]
+    value = f"{len(apart)} of {len(pairs)}, median error {np.median(apart):.2f}%"
+    figures.append(Figure("close pairs told apart", value))
     for model in ("tvar", "tar"):
         false = sum(bool(identify(noise_record(seed), 1.0, model).modes) for seed in seeds)
         figures.append(Figure(f"noise records given a mode by {model}", f"{false} of {len(seeds)}"))

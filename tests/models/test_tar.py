@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.signal import lfilter
+from scipy.signal import butter, lfilter
 
 from benchmarks import models_plate
 from echowatch.dsp.modal import tar
@@ -80,6 +80,17 @@ def test_selection_finds_the_order_and_whiteness_rejects_one_too_low():
     chosen = identify(samples, 1.0, "tar")
     assert (chosen.order, chosen.details["white"]) == (4, True)
     assert not identify(samples, 1.0, "tar", Choices(order=2)).details["white"]
+
+
+def test_a_dropout_does_not_choose_the_order():
+    samples = lfilter([1], [1, 0.8, 0.85], response(3000))
+    samples[1000:1400] = 0
+    assert len(identify(samples, 1.0, "tar").modes) == 2
+
+
+def test_low_passed_noise_has_no_modes():
+    samples = lfilter(*butter(8, 0.4), np.random.default_rng(0).standard_normal(8000))
+    assert identify(samples, 1.0, "tar").modes == []
 
 
 def test_the_frozen_spectrum_integrates_to_the_variance():

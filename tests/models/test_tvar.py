@@ -4,7 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.models_beam import TARGET_PERCENT, beam_errors, dropbear_errors
-from benchmarks.models_unseen import errors_percent, noise_record, random_record, resonator
+from benchmarks.models_unseen import (
+    close_pair,
+    errors_percent,
+    noise_record,
+    random_record,
+    resonator,
+)
 from echowatch.dsp.modal.series import decimate
 from echowatch.dsp.modal.tvar import LeastSquares
 from echowatch.dsp.modal.tvar_rls import recursive_expansions
@@ -100,6 +106,20 @@ def test_a_tone_is_one_mode(truth, noise):
     samples = np.sin(2 * np.pi * truth.cumsum()) + np.random.default_rng(0).normal(0, noise, 6000)
     (error,) = errors_percent(samples, [truth])
     assert error < 0.5
+
+
+def test_close_modes_are_told_apart():
+    runs = [errors_percent(*close_pair(seed)) for seed in range(100, 105)]
+    errors = [run for run in runs if run is not None]
+    assert len(errors) >= 4
+    assert np.max(errors) < 0.5
+
+
+def test_a_drifting_offset_is_not_a_mode():
+    truth = np.outer([0.03, 0.11], np.linspace(1, 0.85, 20_000))
+    rng = np.random.default_rng(0)
+    record = sum(resonator(row, 0.01, rng) for row in truth) + 50 * np.linspace(0, 1, 20_000) ** 2
+    assert max(errors_percent(record, truth)) < 0.85
 
 
 def test_a_ring_down_gives_frequency_and_damping():

@@ -10,8 +10,9 @@ from echowatch.monitor.options import Options
 from echowatch.monitor.outcome import AlarmKind, ChannelState
 from echowatch.monitor.vibration import ModalMonitor
 from echowatch.monitor.vibration_alarms import judge_modes
-from echowatch.monitor.vibration_modes import Measured
+from echowatch.monitor.vibration_modes import Measured, Record, measure_modes
 from echowatch.simulate.beam import Beam
+from echowatch.simulate.beam_records import beam_response
 
 BEAM = Beam()
 SCATTER = np.array([0.006, 0.002, 0.002])  # As measured on four-second records.
@@ -25,12 +26,13 @@ class Rig:
     def fresh(self):
         return ModalMonitor(self.options, measure=lambda _: self.measured)
 
-    def feed(self, true_c, scale=1.0, told_c="true", keep=slice(None), tone_hz=None):
-        hz = BEAM.frequencies_hz(true_c)[:3] * scale * (1 + SCATTER * self.rng.standard_normal(3))
+    def feed(self, true_c, scale=1.0, told_c="true", keep=slice(None), tone_hz=None, like=None):
+        hz = BEAM.frequencies_hz(true_c)[like or [0, 1, 2]] * scale
+        hz *= 1 + SCATTER * self.rng.standard_normal(3)
         hz, damping = hz[keep], np.full(3, 0.01)[keep]
         if tone_hz:
-            hz, damping = np.insert(hz, 1, tone_hz), np.insert(damping, 1, 0)
-        self.measured = Measured(20, hz, damping, 4.0)
+            hz, damping = np.append(tone_hz, hz), np.append(0, damping)
+        self.measured = Measured(20, hz, damping, damping == 0)
         told_c = true_c + self.rng.normal(0, 0.3) if told_c == "true" else told_c
         samples = self.rng.standard_normal(32, np.float32)
         self.outcome = self.monitor.feed(samples, Setup(1e3), 3600.0 * self.readings, told_c)
@@ -87,12 +89,27 @@ def test_a_machines_tone_is_not_watched():
     assert Rig().swing(80, tone_hz=50).swing(40, tone_hz=47).news == []
 
 
+def test_close_modes_seen_as_one_raise_nothing_and_their_loss_is_sized():
+    twins, pair = {"like": [0, 1, 1]}, np.array([1, 1, 1.05])
+    rig = Rig().swing(80, scale=pair, **twins)
+    assert rig.swing(30, scale=[1, 1.02, 1], keep=[0, 1], **twins).news == []
+    assert rig.swing(30, scale=0.95 * pair, **twins).known[0].amplitude == pytest.approx(0.05, 0.1)
+
+
+@pytest.mark.parametrize("hum", [0.1, 1])
+def test_hum_is_told_from_the_beams_modes(hum):
+    response = beam_response(BEAM, np.full(8000, 50.0), 0.05)
+    samples = response + hum * response.std() * np.sin(2 * np.pi * 50.1 * np.arange(8000) / 1000)
+    assert measure_modes(Record(samples, 1000.0)).tone.tolist() == [False, True, False, False]
+
+
 @pytest.mark.parametrize(
     ("fault", "kind"),
     [
         ({"told_c": 250.0}, AlarmKind.THERMOMETER),
         ({"told_c": None}, AlarmKind.THERMOMETER),
         ({"keep": []}, AlarmKind.DEAD),
+        ({"keep": [], "tone_hz": 100.0}, AlarmKind.UNUSABLE),
     ],
 )
 def test_a_sensor_fault_is_not_damage_and_clears(fault, kind):

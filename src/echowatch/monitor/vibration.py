@@ -21,8 +21,10 @@ from echowatch.monitor.vibration_trend import Step, Trend
 
 STATE_VERSION = 1
 _STUCK_AFTER = 2
+_UNMATCHED_FOR = 15
 
 _NO_MODES = (AlarmKind.DEAD, "the record shows none of the structure's modes")
+_UNMATCHED = (AlarmKind.UNUSABLE, "the record shows only steady tones, or modes that are not known")
 _NO_TEMPERATURE = (AlarmKind.THERMOMETER, "with no temperature, heating would pass for damage")
 _STUCK = (AlarmKind.THERMOMETER, "the temperature stays the same while the modes move")
 
@@ -132,16 +134,26 @@ class ModalMonitor:
     def _take(
         self, measured: Measured, temperature_c: float | None, reading: int, time: float
     ) -> tuple[Verdict, list[ModeReading], list[Symptom]]:
-        pairs = zip(measured.frequency_hz.tolist(), measured.damping.tolist(), strict=True)
+        if not len(measured.frequency_hz):
+            return Verdict.NO_ECHO, [], [_NO_MODES]
+        frequency_hz, damping = (
+            each[~measured.tone] for each in (measured.frequency_hz, measured.damping)
+        )
+        pairs = zip(frequency_hz.tolist(), damping.tolist(), strict=True)
         found = [ModeReading(number, *pair) for number, pair in enumerate(pairs, start=1)]
         if not found:
-            return Verdict.NO_ECHO, [], [_NO_MODES]
+            return self._unmatched()
         if temperature_c is None:
             return Verdict.HELD, found, [_NO_TEMPERATURE]
         if self._state.trends:
             return self._score(found, temperature_c, reading, time)
-        self._learn(Baseline(temperature_c, measured.frequency_hz, measured.decays))
+        self._learn(Baseline(temperature_c, frequency_hz))
         return Verdict.BASELINE, found, []
+
+    def _unmatched(self) -> tuple[Verdict, list[ModeReading], list[Symptom]]:
+        """A sound sensor gives a few such readings in a row by chance."""
+        lasting = self._state.watch.unused_run >= _UNMATCHED_FOR
+        return Verdict.HELD, [], [_UNMATCHED] if lasting else []
 
     def _learn(self, baseline: Baseline) -> None:
         state, wanted = self._state, self._options.baselines
@@ -160,7 +172,7 @@ class ModalMonitor:
         expected_hz = [trend.expected_hz(temperature_c) for trend in state.trends]
         places = match(expected_hz, [mode.frequency_hz for mode in found])
         if not places:
-            return Verdict.NO_ECHO, [], [_NO_MODES]
+            return self._unmatched()
         stuck = state.same_c >= _STUCK_AFTER and not state.repeats_are_usual
         modes, moved = [], False
         for index, place in places.items():

@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from echowatch.acquisition import Samples
+from echowatch.dsp.modal.candidates import Band, slowest_band
 from echowatch.dsp.modal.frozen import frozen_poles
 from echowatch.dsp.modal.ladder import fit_ladder, ladder_modes
 from echowatch.dsp.modal.series import SPOILT_SAMPLES, Floats, decimate
@@ -16,6 +18,9 @@ _MOST_SAMPLES = 2**20  # The rest of a longer record is left out.
 _INSTANTS = 48
 _DIMENSIONS = (0, 1, 2)  # A reading is short beside any change of temperature.
 _LEAST_SEEN = 0.5
+_TONE_SHARE = 0.85
+_TONE_BINS = 8
+_PADDING = 8
 
 _TAR_ORDER = 6
 _TAR_FORGETTING = 0.9
@@ -36,12 +41,8 @@ class Measured:
     order: int = 0
     frequency_hz: Floats = field(default_factory=lambda: np.empty(0))
     damping: Floats = field(default_factory=lambda: np.empty(0))
-    duration_s: float = 0.0
-
-    @property
-    def decays(self) -> Floats:
-        """How far each mode would ring down over the record, in nepers."""
-        return 2 * np.pi * self.frequency_hz * self.damping * self.duration_s
+    # Which are steady tones, as a machine or the mains gives.
+    tone: NDArray[np.bool_] = field(default_factory=lambda: np.empty(0, dtype=bool))
 
 
 def measure_modes(record: Record) -> Measured:
@@ -57,12 +58,25 @@ def _by_tvar(samples: Floats, rate_hz: float) -> Measured:
     times_s = np.linspace(0, (len(samples) - 1) / rate_hz, _INSTANTS)
     ladder = fit_ladder(decimated_band(samples, rate_hz, 1), _DIMENSIONS)
     modes = [mode for mode in ladder_modes(ladder, times_s) if mode.seen.mean() >= _LEAST_SEEN]
+    frequency_hz = np.array([mode.frequency_hz[mode.seen].mean() for mode in modes])
+    bands = [rung.band for rung in ladder]
     return Measured(
         max(rung.model.order for rung in ladder),
-        np.array([mode.frequency_hz[mode.seen].mean() for mode in modes]),
+        frequency_hz,
         np.array([mode.damping[mode.seen].mean() for mode in modes]),
-        float(times_s[-1]),
+        np.array([_is_tone(slowest_band(bands, hz), hz) for hz in frequency_hz], dtype=bool),
     )
+
+
+def _is_tone(band: Band, frequency_hz: float) -> bool:
+    """Whether one steady sinusoid holds nearly all the power around this frequency.
+
+    Low damping would not tell, because noise makes a faint tone look damped.
+    """
+    size = _PADDING * len(band.samples)
+    centre, reach = round(size * frequency_hz / band.rate_hz), _PADDING * _TONE_BINS
+    power = np.abs(np.fft.rfft(band.samples, size)[max(0, centre - reach) : centre + reach]) ** 2
+    return bool(_PADDING * power.max() > _TONE_SHARE * power.sum())
 
 
 def _by_tar(samples: Floats, rate_hz: float, burst_hz: float) -> Measured:
@@ -80,4 +94,4 @@ def _by_tar(samples: Floats, rate_hz: float, burst_hz: float) -> Measured:
     frequency, damping = (
         weight @ np.nan_to_num(each) / weight.sum() for each in (poles.frequency, poles.damping)
     )
-    return Measured(_TAR_ORDER, frequency * rate_hz / factor, damping)
+    return Measured(_TAR_ORDER, frequency * rate_hz / factor, damping, np.zeros(len(damping), bool))

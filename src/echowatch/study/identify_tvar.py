@@ -28,8 +28,7 @@ def identify_tvar(samples: Floats, setup: Setup, choices: Choices) -> Identifica
         band = decimated_band(samples, rate_hz, choices.decimate)
         ladder = [Rung(band, _one_model_fit(band, choices))]
         frozen = [_frozen(ladder[0], times_s, choices.forgetting)]
-        memory = len(band.samples) / (ladder[0].model.dimension + 1)
-        poles = resonances(band, frozen[0].coefficients, times_s * band.rate_hz, memory)
+        poles = resonances(band, ladder[0].model, times_s, frozen[0].coefficients)
         modes = link(poles, len(times_s))
     else:
         ladder = fit_ladder(decimated_band(samples, rate_hz, choices.decimate or 1))

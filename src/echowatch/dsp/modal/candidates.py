@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 
 from echowatch.dsp.modal.frozen import Poles, frozen_poles
 from echowatch.dsp.modal.presence import Presence
-from echowatch.dsp.modal.series import Floats
+from echowatch.dsp.modal.series import Floats, without_drift
+from echowatch.dsp.modal.tvar import Tvar
 
 _SHARP_DB = 5.0
 _MOST_DAMPING = 0.25
 _FEWEST_CYCLES = 4
 _SHORTEST_MEMORY = 40
+_LONGEST_BURST = 200  # A model with a longer memory describes something steady.
 
 
 @dataclass(frozen=True)
@@ -47,15 +49,23 @@ class Candidates:
         return Candidates(*map(np.concatenate, columns))
 
 
-def resonances(band: Band, coefficients: Floats, at_sample: Floats, memory: float) -> Candidates:
+def resonances(
+    band: Band,
+    model: Tvar,
+    times_s: Floats,
+    coefficients: Floats | None = None,
+    sharp_db: float = _SHARP_DB,
+) -> Candidates:
     """The poles that make a sharp peak where the record has energy.
 
-    `memory` is how many samples the model averages over.
+    `coefficients`, a row for each time, replace the model's own.
     """
-    resolution = 1 / (2 * max(memory, _SHORTEST_MEMORY))
+    at_sample = times_s * band.rate_hz
+    coefficients = model.coefficients(at_sample) if coefficients is None else coefficients
+    resolution = _resolution(len(band.samples) / (model.dimension + 1))
     poles = frozen_poles(coefficients, resolution)
     sounding = Presence(band.samples, at_sample, poles.frequency).sounding()
-    return _listed(band, at_sample, poles, (poles.sharpness_db > _SHARP_DB) & sounding, resolution)
+    return _listed(band, at_sample, poles, (poles.sharpness_db > sharp_db) & sounding, resolution)
 
 
 def wave_poles(band: Band, coefficients: Floats, at_sample: Floats, memory: float) -> Candidates:
@@ -64,11 +74,12 @@ def wave_poles(band: Band, coefficients: Floats, at_sample: Floats, memory: floa
     Poles within a burst's main lobe also count. Together they describe its spectrum, though
     none makes a peak of its own.
     """
-    resolution = 1 / (2 * max(memory, _SHORTEST_MEMORY))
+    resolution = _resolution(memory)
     poles = frozen_poles(coefficients, resolution)
     presence = Presence(band.samples, at_sample, poles.frequency)
     resonant = (poles.sharpness_db > _SHARP_DB) & presence.sounding() & presence.above_noise()
-    wanted = (resonant | presence.in_burst()) & (np.abs(poles.damping) < _MOST_DAMPING)
+    in_burst = presence.in_burst() & (memory < _LONGEST_BURST)
+    wanted = (resonant | in_burst) & (np.abs(poles.damping) < _MOST_DAMPING)
     # A model follows a sweeping tone with a cluster of poles, which stands for one mode.
     near = np.abs(poles.frequency[:, :, None] - poles.frequency[:, None]) < resolution
     weights = near * (wanted * presence.power())[:, None] + 1e-300
@@ -78,6 +89,11 @@ def wave_poles(band: Band, coefficients: Floats, at_sample: Floats, memory: floa
     )
     merged = Poles(frequency, damping, poles.sharpness_db)
     return _listed(band, at_sample, merged, wanted, resolution)
+
+
+def _resolution(memory: float) -> float:
+    """In cycles per sample, of a model that averages over this many samples."""
+    return 1 / (2 * max(memory, _SHORTEST_MEMORY))
 
 
 def _listed(
@@ -101,6 +117,6 @@ def _listed(
 def _worth(band: Band, at_sample: Floats) -> Floats:
     """Half by time and half by energy, so that the modes of a short ring-down still count."""
     edges = np.concatenate([[0], (at_sample[1:] + at_sample[:-1]) / 2, [len(band.samples)]])
-    running = np.concatenate([[0], np.cumsum(band.samples**2)])
+    running = np.concatenate([[0], np.cumsum(without_drift(band.samples) ** 2)])
     energy = np.diff(np.interp(edges, np.arange(len(running)), running))
     return np.asarray((1 / len(energy) + energy / (energy.sum() or 1.0)) / 2)

@@ -38,13 +38,18 @@ class Curves:
         """At most a cubic, at the wanted times."""
         return _by_evidence([self._fit(basis(self._times, count)) for count in _COUNTS[:4]])
 
+    def smooth(self) -> Floats:
+        return _by_evidence(self._splines())
+
     def simplest(self) -> Floats:
-        counts = [count for count in _COUNTS if 3 * count <= len(self._share)]
-        fits = [self._fit(basis(self._times, count)) for count in counts]
-        breaks = self._breaks()
+        fits, breaks = self._splines(), self._breaks()
         for count in (1, 2, 3):
             fits += self._broken(basis(self._times, count), breaks)
         return _by_evidence(fits)
+
+    def _splines(self) -> list[_Fit]:
+        counts = [count for count in _COUNTS if 3 * count <= len(self._share)]
+        return [self._fit(basis(self._times, count)) for count in counts]
 
     def _fit(self, functions: Floats, breaks: int = 0) -> _Fit:
         design = self._weighted(functions)

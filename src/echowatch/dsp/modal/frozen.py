@@ -13,6 +13,8 @@ from echowatch.dsp.modal.series import Floats
 
 # Where the spectrum is read on each side of a pole, in half-power half-widths.
 _FLANK = np.array([0.5, 1.0, 1.5, 2.0, 3.0, 4.0])
+# A narrow peak's flank is also read this far out, as a share of its frequency, past any twin.
+_FOOT = 0.1
 
 
 @dataclass(frozen=True)
@@ -67,10 +69,11 @@ def _sharpness_db(coefficients: Floats, pole: NDArray[np.complex128], resolution
         return np.abs(frequency_response(coefficients, np.clip(frequency, 0, 0.5)))
 
     def fall(side: int) -> Floats:
-        flank = np.array([level(centre + side * step * width) for step in _FLANK]) / peak
+        flank = np.array([level(centre + side * offset) for offset in offsets]) / peak
         # A valley that lies beyond a higher peak belongs to that peak.
         beyond = np.maximum.accumulate(flank) > 1.1
         return np.asarray(np.where(beyond, 1.0, flank).min(axis=0))
 
     peak = level(centre)
+    offsets = [*(step * width for step in _FLANK), np.maximum(_FLANK[-1] * width, _FOOT * centre)]
     return np.asarray(-20 * np.log10(np.maximum(fall(-1), fall(1))))

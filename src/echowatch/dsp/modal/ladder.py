@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from echowatch.dsp.modal.candidates import Band, Candidates, resonances
+from echowatch.dsp.modal.close_modes import separate
 from echowatch.dsp.modal.series import CLEAN_SHARE, Floats, decimate
 from echowatch.dsp.modal.tracks import Mode, link
 from echowatch.dsp.modal.tvar import FLOOR, Tvar
@@ -27,11 +28,6 @@ class Rung:
     band: Band
     model: Tvar
 
-    def candidates(self, times_s: Floats) -> Candidates:
-        at_sample = times_s * self.band.rate_hz
-        memory = len(self.band.samples) / (self.model.dimension + 1)
-        return resonances(self.band, self.model.coefficients(at_sample), at_sample, memory)
-
 
 def fit_ladder(top: Band, dimensions: Sequence[int] = DIMENSIONS) -> list[Rung]:
     """From the highest rate down."""
@@ -40,11 +36,12 @@ def fit_ladder(top: Band, dimensions: Sequence[int] = DIMENSIONS) -> list[Rung]:
 
 
 def ladder_modes(ladder: Sequence[Rung], times_s: Floats) -> list[Mode]:
-    found = [rung.candidates(times_s) for rung in ladder]
+    found = [resonances(rung.band, rung.model, times_s) for rung in ladder]
     for step, lower in enumerate(ladder[1:]):
         found[step] = _second_best(found[step], lower.band.high_hz)
     modes = link(Candidates.joined(found), len(times_s))
-    return refine([rung.band for rung in ladder], times_s, modes)
+    bands = [rung.band for rung in ladder]
+    return refine(bands, times_s, separate(bands, times_s, modes))
 
 
 def _second_best(poles: Candidates, below_hz: float) -> Candidates:

@@ -11,6 +11,7 @@ CLEAN_SHARE = 0.8
 _HALF_LENGTH = 16
 # The filter runs off the record for this many decimated samples at each end, to 60 dB.
 SPOILT_SAMPLES = 13
+_DRIFT_BLOCKS = 32
 
 
 def decimate(samples: Floats, factor: int) -> Floats:
@@ -33,6 +34,14 @@ def moving_mean(values: Floats, half_width: int) -> Floats:
     window = np.ones(2 * half_width + 1)
     inner = slice(half_width, half_width + len(values))
     return np.convolve(values, window)[inner] / np.convolve(np.ones(len(values)), window)[inner]
+
+
+def without_drift(samples: Floats) -> Floats:
+    """Less a cubic, fitted to the means of a few blocks."""
+    edges = np.linspace(0, len(samples), min(_DRIFT_BLOCKS, len(samples)) + 1).astype(int)
+    means = np.add.reduceat(samples, edges[:-1]) / np.diff(edges)
+    drift = np.polynomial.Polynomial.fit((edges[:-1] + edges[1:] - 1) / 2, means, 3)
+    return np.asarray(samples - drift(np.arange(len(samples))))
 
 
 def lagged(samples: Floats, order: int) -> Floats:

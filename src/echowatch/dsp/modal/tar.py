@@ -15,6 +15,7 @@ WHITE_P = 0.01
 MOST_INSTANTS = 1000
 
 _VARIANCE_HALF_WIDTH = 10
+_LEAST_VARIANCE = 1e-3
 _WHITENESS_LAGS = 20
 _LANES = 64  # A bank this wide stays in the processor's cache.
 
@@ -81,7 +82,8 @@ def innovation_variance(errors: Floats) -> Floats:
 
 def bic(errors: Floats, order: int) -> float:
     """-2 ln L + d ln N, with the moving innovations variance in the likelihood."""
-    variance = innovation_variance(errors)
+    # A dropout is predicted perfectly, and would otherwise outweigh the rest of the record.
+    variance = np.maximum(innovation_variance(errors), _LEAST_VARIANCE * np.mean(errors**2))
     deviance = np.sum(np.log(2 * math.pi * variance) + errors**2 / variance)
     return float(deviance + order * math.log(len(errors)))
 

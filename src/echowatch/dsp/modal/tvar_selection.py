@@ -23,10 +23,13 @@ def most_order(samples: int) -> int:
 
 
 def select_by_bic(
-    samples: Floats, floor: float | None = None, dimensions: Sequence[int] = DIMENSIONS
+    samples: Floats,
+    floor: float | None = None,
+    dimensions: Sequence[int] = DIMENSIONS,
+    highest_order: int = MOST_ORDER,
 ) -> Tvar:
     """The weighted fit with the lowest BIC over order and dimension. White noise gets order 0."""
-    fits = LeastSquares(samples, most_order(len(samples)), floor)
+    fits = LeastSquares(samples, min(highest_order, most_order(len(samples))), floor)
     fits.reweigh(fits.fit(fits.most_order // 2, 0))
     fits.reweigh(_lowest_bic(fits, dimensions[::3]))
     return _lowest_bic(fits, dimensions)
