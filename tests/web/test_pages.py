@@ -5,9 +5,11 @@ from itertools import islice
 
 import numpy as np
 import pytest
+from prometheus_client import CollectorRegistry
 from sqlalchemy import select
 
 from echowatch.acquisition import Acquisition, Setup, Trace
+from echowatch.daemon.notify_metrics import NotifyMetrics
 from echowatch.monitor.outcome import AlarmKind
 from echowatch.settings import settings_from
 from echowatch.simulate.climate import Random
@@ -243,6 +245,17 @@ def test_a_flood_of_one_rejection_hides_no_other(store, client):
         connection.execute(tables.rejections.insert(), rows)
     page = text_of(client.get("/rejections").text)
     assert re.findall(r"\d+ times|flood|rare", page) == ["500 times", "flood", "rare"]
+
+
+def test_every_page_says_when_notifications_are_not_getting_through(store):
+    registry = CollectorRegistry()
+    oldest_s = NotifyMetrics(registry).oldest_s
+    oldest_s.labels("mail").set(3 * 3600)
+    oldest_s.labels("chat").set(2)
+    with served(store, registry=registry) as client:
+        for path in ("/", "/rejections"):
+            late = re.findall(r"receiver .(\w+). for (\d+ h)", client.get(path).text)
+            assert late == [("mail", "3 h")]
 
 
 def test_empty_pages_say_what_to_do_next(client):
