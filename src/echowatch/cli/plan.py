@@ -16,8 +16,8 @@ from echowatch.monitor.options import Method, Options
 
 app = typer.Typer()
 
-SIMULATED_SIGMAS = (0.5, 0.75, 1.0, 1.5, 2.0, 3.0)
-RECORDED_SIGMAS = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0)  # Real noise is seldom white.
+FINE_SIGMAS = (0.5, 0.75, 1.0, 1.5, 2.0, 3.0)
+WIDE_SIGMAS = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0)  # For noise that may not average away.
 
 
 class Conditions(StrEnum):
@@ -86,7 +86,7 @@ def plan(
     if channel and not paths:
         raise InputError("--channel needs a PATH")
     question = Question(
-        tuple(sigmas or (RECORDED_SIGMAS if paths else SIMULATED_SIGMAS)),
+        tuple(sigmas or (WIDE_SIGMAS if paths or conditions is Conditions.HARSH else FINE_SIGMAS)),
         tuple(method or [Method.DEFAULT]),
         Options(
             baselines=baselines, false_alarms_per_year=false_alarms_per_year, threshold=threshold

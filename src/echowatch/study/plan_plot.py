@@ -47,7 +47,7 @@ def _scores(axes: Axes, trials: Trials, sigmas: tuple[float, ...], colours: Floa
         box.set_facecolor(colour)
     axes.set_xticks(range(1, len(groups) + 1), ["healthy", *(f"{size:g}" for size in sigmas)])
     axes.axhline(trials.threshold, color="C3", ls="--", label=f"threshold {trials.threshold:g}")
-    axes.legend(loc="upper left")
+    axes.legend()
     axes.set(title=f"{trials.method}: scores", yscale="log", xlabel="echo, in noise sigmas")
     axes.set_ylabel("highest score in a section")
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from echowatch.acquisition import Acquisition, Samples, Trace
 from echowatch.errors import InputError
+from echowatch.monitor.channel import Monitor
 from echowatch.monitor.options import Method
 from echowatch.monitor.outcome import Axis, Portrait
 from echowatch.study.executor import spread
@@ -62,7 +63,9 @@ def plan_recorded(
     learnt = warm_up.monitors[0].readings
     onsets = _onsets(learnt, len(readings), question)
     end = onsets[-1] + question.readings
-    poses, portrait = _survey(readings[:end], question)
+    surveyor = new_monitor(first, replace(question.options, method=Method.DEFAULT))
+    poses, portrait = _poses(surveyor, readings[:end]), surveyor.portrait()
+    assert portrait is not None
     noise = float(np.nanmedian(portrait.noise))
 
     jobs, shares = [], np.array_split(_places(portrait, question), len(onsets))
@@ -84,6 +87,12 @@ def plan_recorded(
     subject = (
         f"The first {end:,} readings of {first.channel}. An echo is added from reading {where}."
     )
+    if surveyor.indications:
+        alarm = surveyor.indications[0].first_reading
+        subject += (
+            f" They raise an alarm of their own at reading {alarm:,}."
+            " If that is real, end before it with --healthy and --readings."
+        )
     return Answer(subject, question, noise, pooled(results))
 
 
@@ -113,11 +122,8 @@ def _onsets(learnt: int, total: int, question: Question) -> range:
     return range(total - count * length, total, length)
 
 
-def _survey(
-    readings: Sequence[Acquisition], question: Question
-) -> tuple[list[tuple[float, float]], Portrait]:
-    """Stretches and gains as the default method finds them, whichever methods are on trial."""
-    monitor = new_monitor(readings[0].traces[0], replace(question.options, method=Method.DEFAULT))
+def _poses(monitor: Monitor, readings: Sequence[Acquisition]) -> list[tuple[float, float]]:
+    """Each reading's stretch and gain."""
     poses, pose = [], (0.0, 1.0)
     for reading in readings:
         outcome = feed(monitor, reading)
@@ -125,9 +131,7 @@ def _survey(
         if outcome.stretch is not None and outcome.gain is not None:
             pose = outcome.stretch, outcome.gain
         poses.append(pose)
-    portrait = monitor.portrait()
-    assert portrait is not None
-    return poses, portrait
+    return poses
 
 
 def _places(portrait: Portrait, question: Question) -> Floats:

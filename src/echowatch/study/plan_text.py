@@ -63,7 +63,7 @@ def _verdict(answer: Answer, trials: Trials) -> Iterator[str]:
     what = f"an echo of {smallest:g} sigma" if smallest else "none of these sizes"
     yield (
         f"{trials.method}: finds {what} within {answer.question.readings:,} readings"
-        f" in {RELIABLE:.0%} of trials or more."
+        f" in {RELIABLE:.0%} of trials or more." + ("" if smallest else " Try larger --sigmas.")
     )
     yield (
         f"  At its threshold of {trials.threshold:g}, false alarms: {trials.false_alarms:,} in"
