@@ -1,0 +1,39 @@
+"""Every promise about detection, on fresh seeds, with the classic method beside each figure.
+
+"A plant" has held set points, thermometer error, drift, jitter and interference all at once.
+"""
+
+import secrets
+from functools import partial
+
+from benchmarks import qualification_defects as defects
+from benchmarks import qualification_healthy as healthy
+from benchmarks import qualification_paper as paper
+from benchmarks import qualification_pipe as pipe
+from benchmarks.figures import Figure
+from echowatch.cli.progress import counting
+
+
+def measure(quick: bool = False, seed: int | None = None) -> list[Figure]:
+    seed = secrets.randbelow(10**6) if seed is None else seed
+    print(f"To repeat this run, add --seed {seed}", flush=True)
+    share = 10 if quick else 1
+    studies = [
+        partial(healthy.in_a_plant, seed, 100 // share, 1 if quick else 2),
+        partial(defects.in_a_plant, seed, 20 if quick else 100),
+        *(
+            partial(defects.beside_the_classic_size, seed, n, 200 // share)
+            for n in defects.CLIMATES
+        ),
+        partial(healthy.at_new_temperatures, seed, 2 if quick else 12),
+        *(partial(paper.with_100_baselines, seed, case, 200 // share) for case in paper.CASES),
+        partial(paper.with_one_reading, seed, 4000 if quick else 16_000),
+        pipe.every_channel,
+    ]
+    figures = [Figure("seed", str(seed))]
+    with counting("studies", len(studies)) as progress:
+        for study in studies:
+            figures += study()
+            if progress:
+                progress(1)
+    return figures
