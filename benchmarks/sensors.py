@@ -110,6 +110,24 @@ def plate_run(seed: int, plate: Plate = FULL_PLATE) -> Run:
     return Run(millimetres <= 15, findings, (millimetres,))
 
 
+def second_defect_run(seed: int, plate: Plate = LIGHT_PLATE) -> Run:
+    """Two scatterers of 2% to 8%, at least 0.12 m and 100 readings apart."""
+    rng = np.random.default_rng(seed)
+    points = np.zeros((2, 2))
+    while math.dist(*points) < 0.12:
+        points = rng.uniform(np.min(plate.discs, axis=0), np.max(plate.discs, axis=0), (2, 2))
+    defects = [
+        Scatterer(onset, x_m=x_m, y_m=y_m, percent=rng.uniform(2, 8))
+        for onset, (x_m, y_m) in zip((ONSET - 100, ONSET), points, strict=True)
+    ]
+    findings = plate_findings(replace(plate, defects=defects), seed)
+    found = only(AlarmKind.DAMAGE, findings[1:])
+    if not found or found.x_m is None or found.y_m is None:
+        return Run(False, findings)
+    millimetres = 1000 * math.dist((found.x_m, found.y_m), points[1])
+    return Run(millimetres <= 15, findings, (millimetres,))
+
+
 def debond_run(seed: int, plate: Plate = FULL_PLATE) -> Run:
     """Any disc keeps from 10% to 90% of its signal, at once or over 50 readings."""
     rng = np.random.default_rng(seed)
@@ -120,12 +138,15 @@ def debond_run(seed: int, plate: Plate = FULL_PLATE) -> Run:
     return Run(found is not None and found.landmark == f"disc {disc}", findings)
 
 
-def study(name: str, run: Callable[[int], Run], count: int, units: tuple[str, ...]) -> list[Figure]:
+def study(
+    name: str, run: Callable[[int], Run], count: int, units: tuple[str, ...], target: bool = True
+) -> list[Figure]:
     runs = {seed: run(seed) for seed in range(FIRST_SEED, FIRST_SEED + count)}
     if wrong := [seed for seed, one in runs.items() if not one.right]:
         print(f"{name}: wrong on seeds {wrong}", file=sys.stderr)
     right = count - len(wrong)
-    figures = [Figure(name, f"{right} of {count} runs", "95%", right >= 0.95 * count)]
+    verdict = ("95%", right >= 0.95 * count) if target else ()
+    figures = [Figure(name, f"{right} of {count} runs", *verdict)]
     for index, unit in enumerate(units):
         errors = [one.errors[index] for one in runs.values() if one.errors] or [math.nan]
         spread = f"median {np.median(errors):.2g}, worst {max(errors):.2g} {unit}"
@@ -139,6 +160,7 @@ def measure(quick: bool = False) -> list[Figure]:
         *study("ring: one alarm, within 0.1 m and an hour", ring_run, rings, ("m", "hours")),
         *study("12-disc plate: one alarm, within 15 mm", plate_run, plates, ("mm",)),
         *study("debonded disc: one sensor alarm naming it, no other", debond_run, debonds, ()),
+        *study("a plate's second defect, within 15 mm", second_defect_run, debonds, ("mm",), False),
     ]
 
 

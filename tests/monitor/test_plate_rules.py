@@ -74,6 +74,16 @@ def test_each_defect_is_one_finding(plate):
     assert np.allclose(places, [(0.2, 0.25), (0.42, 0.36)], atol=0.005)
 
 
+def test_a_disc_that_fails_after_damage_is_no_second_defect(plate):
+    change(plate, PATHS, (0.2, 0.25), 100)
+    plate.acquire()
+    plate.acquire()
+    change(plate, paths_of(1), DISCS[0], 100, first=204)
+    for _ in range(5):
+        plate.acquire()
+    assert [finding.kind for finding in plate.known.values()].count("damage") == 1
+
+
 @pytest.mark.parametrize("discs", [[3], [3, 7]])
 def test_discs_that_fail_path_by_path_are_sensor_faults(plate, discs):
     for index in range(7):

@@ -1,6 +1,7 @@
 """A network of discs: its paths give one finding per defect, or one per failed disc."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -17,12 +18,14 @@ from echowatch.monitor.channel import Monitor
 from echowatch.monitor.finding import Finding
 from echowatch.monitor.layout import Layout
 from echowatch.monitor.plate_discs import Network
-from echowatch.monitor.plate_map import damage_map
+from echowatch.monitor.plate_map import Scores, damage_map
 
 # A position is taken again each time that the finding's age doubles, up to this many readings.
 SETTLING_READINGS = 256
-# A further defect needs this many paths to agree. Any two ellipses cross somewhere.
-FEWEST_PATHS = 4
+# A further defect needs this many paths to agree, and this share of those that could see it.
+FEWEST_PATHS, AGREEING_SHARE = 4, 0.6
+# Registration leaks a defect's score into the cells ahead of it, by less than this part.
+GHOST_SHARE = 0.05
 
 
 def judge(layout: Layout, monitors: Mapping[str, Monitor], ledger: Ledger) -> list[SensorFault]:
@@ -40,20 +43,28 @@ def judge(layout: Layout, monitors: Mapping[str, Monitor], ledger: Ledger) -> li
         own = [s for s in sightings if alone or _could_be(layout, s, finding)]
         _follow(layout, sound, ledger, finding, own, alone)
     if findings:
-        if place := _locate_further(layout, sound, news, findings):
-            ledger.report_damage(None, news, place)
+        since = max(finding.time for finding in findings)
+        fresh = [sighting for sighting in news if sighting.indication.onset_time > since]
+        due = any(sighting.age.bit_count() <= 1 for sighting in fresh)
+        if due and (place := _locate_further(layout, sound, findings)):
+            own = [sighting for sighting in fresh if _could_be(layout, sighting, place)]
+            ledger.report_damage(None, own or fresh, place)
     elif news and Network(layout, sound).shows_damage(news):
         ledger.report_damage(None, news, _locate(layout, sound) or Place())
     return failed
 
 
-def _could_be(layout: Layout, sighting: Sighting, finding: Finding) -> bool:
+def _earliest_s(layout: Layout, channel: str, defect: Finding | Place, burst_s: float) -> float:
     """A defect can change a path at any time after its first scattered wave, but not before."""
-    ends, speed_m_s = layout.ends(sighting.channel), layout.group_speed_m_s
-    if finding.x_m is None or finding.y_m is None or not (ends and speed_m_s):
-        return True
-    first_s = sum(math.dist(end, (finding.x_m, finding.y_m)) for end in ends) / speed_m_s
-    return sighting.indication.arrival_s > first_s - sighting.burst_s / 2
+    ends, speed_m_s = layout.ends(channel), layout.group_speed_m_s
+    if defect.x_m is None or defect.y_m is None or not (ends and speed_m_s):
+        return -math.inf
+    return sum(math.dist(end, (defect.x_m, defect.y_m)) for end in ends) / speed_m_s - burst_s / 2
+
+
+def _could_be(layout: Layout, sighting: Sighting, defect: Finding | Place) -> bool:
+    earliest_s = _earliest_s(layout, sighting.channel, defect, sighting.burst_s)
+    return sighting.indication.arrival_s > earliest_s
 
 
 def _follow(
@@ -73,35 +84,41 @@ def _follow(
     ledger.report_damage(finding, own, place or Place(x_m=finding.x_m, y_m=finding.y_m))
 
 
-def _locate(layout: Layout, monitors: Mapping[str, Monitor]) -> Place | None:
-    scores = {
+def _scores(monitors: Mapping[str, Monitor]) -> dict[str, Scores]:
+    return {
         channel: (axis, score, monitor.threshold)
         for channel, monitor in monitors.items()
         if (axis := monitor.axis) and (score := monitor.score) is not None and monitor.threshold
     }
-    found = damage_map(layout, scores)
+
+
+def _locate(layout: Layout, monitors: Mapping[str, Monitor]) -> Place | None:
+    found = damage_map(layout, _scores(monitors))
     return Place(x_m=found.peak[0], y_m=found.peak[1]) if found else None
 
 
 def _locate_further(
-    layout: Layout,
-    monitors: Mapping[str, Monitor],
-    news: Sequence[Sighting],
-    findings: Sequence[Finding],
+    layout: Layout, monitors: Mapping[str, Monitor], findings: Sequence[Finding]
 ) -> Place | None:
-    """The scores also hold the known defects, so map these arrivals alone."""
-    since = max(finding.time for finding in findings)
-    fresh = [sighting for sighting in news if sighting.indication.onset_time > since]
-    if len(fresh) < FEWEST_PATHS or all(sighting.age.bit_count() > 1 for sighting in fresh):
+    """Map what arrives ahead of the known defects, on the paths that leave room for that."""
+    ahead, limits_s = {}, {}
+    for channel, (axis, score, threshold) in _scores(monitors).items():
+        limits_s[channel] = min(_earliest_s(layout, channel, f, axis.burst_s) for f in findings)
+        early = axis.times_s < limits_s[channel]
+        theirs = score[~early & (axis.times_s < limits_s[channel] + axis.burst_s)].max(initial=0)
+        ahead[channel] = axis, score * early, max(threshold, GHOST_SHARE * float(theirs))
+    if (found := damage_map(layout, ahead)) is None:
         return None
-    if set.intersection(*(set(layout.path(sighting.channel) or ()) for sighting in fresh)):
-        return None  # One disc could be the cause.
-    pulses = {}
-    for sighting in reversed(fresh):
-        if axis := monitors[sighting.channel].axis:
-            bursts = (axis.times_s - sighting.indication.arrival_s) / axis.burst_s
-            pulses[sighting.channel] = (axis, np.exp(-((4 * bursts) ** 2)), 0.5)
-    found = damage_map(layout, pulses)
-    if not found or found.values.max() < max(0.5, (FEWEST_PATHS - 0.5) / len(pulses)):
-        return None
-    return Place(x_m=found.peak[0], y_m=found.peak[1])
+    place = Place(x_m=found.peak[0], y_m=found.peak[1])
+    arrivals_s = {channel: _earliest_s(layout, channel, place, 0) for channel in ahead}
+    able = [channel for channel in ahead if -math.inf < arrivals_s[channel] < limits_s[channel]]
+    voters = [channel for channel in able if _is_high(ahead[channel], arrivals_s[channel])]
+    by_disc = Counter(disc for channel in voters for disc in layout.path(channel) or ())
+    beyond_one_disc = len(voters) - max(by_disc.values(), default=0)
+    agreed = len(voters) >= max(FEWEST_PATHS, AGREEING_SHARE * len(able))
+    return place if agreed and beyond_one_disc >= FEWEST_PATHS / 2 else None
+
+
+def _is_high(scores: Scores, time_s: float) -> bool:
+    axis, score, threshold = scores
+    return bool(score[np.abs(axis.times_s - time_s).argmin()] > threshold)

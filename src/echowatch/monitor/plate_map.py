@@ -10,6 +10,7 @@ from echowatch.monitor.layout import Layout
 from echowatch.monitor.outcome import Axis
 
 Floats = NDArray[np.float64]
+Scores = tuple[Axis, NDArray[np.floating], float]  # With the threshold.
 
 PIXELS = 160  # Along the longer side.
 MARGIN = 0.15  # Beyond the outermost discs, as a part of that side.
@@ -29,10 +30,8 @@ class DamageMap:
         return round(float(self.x_m[column]), 4), round(float(self.y_m[row]), 4)
 
 
-def damage_map(
-    layout: Layout, scores: Mapping[str, tuple[Axis, NDArray[np.floating], float]]
-) -> DamageMap | None:
-    """From each channel's axis, score and threshold. None unless three discs have positions."""
+def damage_map(layout: Layout, scores: Mapping[str, Scores]) -> DamageMap | None:
+    """None unless three discs have positions."""
     paths = {channel: ends for channel in scores if (ends := layout.ends(channel))}
     discs = {disc for ends in paths.values() for disc in ends}
     if len(discs) < 3 or not layout.group_speed_m_s:
