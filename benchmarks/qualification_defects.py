@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from benchmarks.figures import Figure
-from benchmarks.qualification_runs import Recurring, Watched, seeds
+from benchmarks.qualification_runs import Recurring, Watched, seeds, smallest_sigmas
 from echowatch.formats.options import ReadOptions
 from echowatch.monitor import Method
 from echowatch.simulate.climate import Commissioned, Held, Random
@@ -90,19 +90,6 @@ def in_a_plant(seed, runs):
     return figures
 
 
-def smallest_sigmas(trials, sigmas, share):
-    """The size at which this share of trials pass the threshold for FALSE_CALLS.
-
-    A score's root grows in proportion to the echo, so each trial's own size can be interpolated.
-    """
-    goal, needed = np.sqrt(trials.threshold_for(FALSE_CALLS)), []
-    for roots in np.sqrt(trials.peaks):
-        # Small echoes hide in the noise's own peaks; the last size that fails is what counts.
-        roots = np.minimum.accumulate(roots[::-1])[::-1]
-        needed.append(np.interp(goal, roots, sigmas, right=np.inf))
-    return float(np.quantile(needed, share, method="inverted_cdf"))
-
-
 def beside_the_classic_size(seed, name, trials):
     """The baselines cover the range, or the classic method would discard most readings."""
     site = simulated_site("laboratory", 24, 1, ReadOptions())
@@ -111,8 +98,8 @@ def beside_the_classic_size(seed, name, trials):
     [own] = seeds(seed, name, 1)
     question = Question(sigmas, (Method.DEFAULT, Method.CLASSIC), trials=trials, seed=own)
     results = plan_simulated(site, question).methods
-    default, classic = (smallest_sigmas(result, sigmas, 0.99) for result in results)
-    typical = " and ".join(f"{smallest_sigmas(result, sigmas, 0.9):.2f}" for result in results)
+    default, classic = (smallest_sigmas(result, sigmas, 0.99, FALSE_CALLS) for result in results)
+    typical = " and ".join(f"{smallest_sigmas(r, sigmas, 0.9, FALSE_CALLS):.2f}" for r in results)
     return [
         Figure(
             f"found 99% of the time at {FALSE_CALLS:.0%} false calls; {name}",

@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 
 from benchmarks.figures import Figure
-from benchmarks.qualification_runs import seeds
+from benchmarks.qualification_runs import seeds, smallest_sigmas
 from echowatch.formats.options import ReadOptions
 from echowatch.monitor import Method, Monitor, Options
 from echowatch.simulate.climate import Fixed, Random
@@ -31,13 +31,14 @@ def laboratory(length_m, climate):
 
 
 def with_100_baselines(seed, case, trials):
-    """The methods are compared at two thirds of the size, where neither finds every defect."""
     sigmas, readings, climate = case
     [own] = seeds(seed, repr(case), 1)
-    sizes, methods = (sigmas * 2 / 3, sigmas), (Method.CLASSIC, Method.OBS)
+    sizes, methods = (sigmas / 3, sigmas), (Method.CLASSIC, Method.OBS)
     question = Question(sizes, methods, healthy=0, readings=readings, trials=trials, seed=own)
     lstc, obs = plan_simulated(laboratory(8, climate), question).methods
-    (lstc_smaller, lstc_found), (obs_smaller, _) = (m.detection(FALSE_CALLS) for m in (lstc, obs))
+    lstc_found = lstc.detection(FALSE_CALLS)[-1]
+    lstc_needs, obs_needs = (smallest_sigmas(m, sizes, 0.9, FALSE_CALLS) for m in (lstc, obs))
+    needs = (f"{n:.2f}" if n <= sigmas else f"over {sigmas:g}" for n in (lstc_needs, obs_needs))
     temperature = "fixed" if isinstance(climate, Fixed) else "varying"
     name = f"{sigmas:g} sigma, 100 baselines, {readings} readings, {temperature} temperature"
     return [
@@ -48,10 +49,10 @@ def with_100_baselines(seed, case, trials):
             bool(lstc_found >= 0.99),
         ),
         Figure(
-            f"  LSTC and OBS at {sizes[0]:g} sigma",
-            f"{lstc_smaller:.0%} and {obs_smaller:.0%}",
+            "  size found 90% of the time, by LSTC and by OBS",
+            " and ".join(needs) + " sigma",
             "LSTC ahead",
-            bool(lstc_smaller > obs_smaller),
+            lstc_needs < obs_needs,
         ),
     ]
 

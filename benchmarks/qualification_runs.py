@@ -64,3 +64,16 @@ def seeds(seed, study, count):
     """Each study draws its own, so that changing one leaves the others as they were."""
     rng = np.random.default_rng([seed, zlib.crc32(study.encode())])
     return rng.integers(2**32, size=count).tolist()
+
+
+def smallest_sigmas(trials, sigmas, share, false_calls):
+    """The size at which this share of trials pass the threshold for these false calls.
+
+    A score's root grows in proportion to the echo, so each trial's own size can be interpolated.
+    """
+    goal, needed = np.sqrt(trials.threshold_for(false_calls)), []
+    for roots in np.sqrt(trials.peaks):
+        # Small echoes hide in the noise's own peaks; the last size that fails is what counts.
+        roots = np.minimum.accumulate(roots[::-1])[::-1]
+        needed.append(np.interp(goal, roots, sigmas, right=np.inf))
+    return float(np.quantile(needed, share, method="inverted_cdf"))

@@ -8,7 +8,7 @@ import pytest
 from benchmarks import qualification_defects as defects
 from benchmarks import qualification_healthy as healthy
 from benchmarks import qualification_paper as paper
-from benchmarks.qualification_runs import Recurring, seeds
+from benchmarks.qualification_runs import Recurring, seeds, smallest_sigmas
 from echowatch.monitor import Method
 from echowatch.simulate.climate import HOURS_PER_YEAR, Held
 from echowatch.study.plan import Trials
@@ -58,5 +58,5 @@ def test_the_size_needed_is_interpolated_and_a_defect_never_found_needs_any_size
     sigmas = np.array([0.5, 1, 2, 4])
     peaks = np.outer([10, 4, 2, 0.1], sigmas) ** 2
     trials = Trials(Method.DEFAULT, 20, 1, 1, 0, np.full(100, 36.0), peaks, peaks)
-    needed = [defects.smallest_sigmas(trials, sigmas, share) for share in (0.25, 0.5, 0.75, 0.99)]
+    needed = [smallest_sigmas(trials, sigmas, share, 0.01) for share in (0.25, 0.5, 0.75, 0.99)]
     assert needed == pytest.approx([0.6, 1.5, 3, np.inf])
