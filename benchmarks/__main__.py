@@ -8,7 +8,15 @@ import sys
 from benchmarks.figures import show
 
 SPEED = ("core", "ingest", "capacity", "reading", "sending", "pages", "models_plate")
-STUDIES = ("qualification", "sensors", "faults", "models_beam", "models_unseen", "models_alarm")
+STUDIES = (
+    "qualification",
+    "sensors",
+    "faults",
+    "install",
+    "models_beam",
+    "models_unseen",
+    "models_alarm",
+)
 
 
 def main():
