@@ -70,11 +70,13 @@ def restart(broker, url, channels):
         db.wait_for(READINGS_STORED, channels * (YEAR_READINGS + 1))
         scored_s, held = time.perf_counter() - start, resident_bytes(daemon)
         assert db.value("SELECT count(*) FROM channels WHERE state = 'monitoring'") == channels
+        cpu_s = sum(psutil.Process(daemon.process.pid).cpu_times()[:2])
         daemon.kill()
     each_kb = (held - idle) / channels / 1e3
     return [
         Figure(f"{channels:,} channels: ready after a crash", f"{ready_s:.1f} s"),
         Figure("  every one has scored again", f"{scored_s:.1f} s", "<= 30 s", scored_s <= 30),
+        Figure("  the daemon's CPU time by then", f"{cpu_s:.1f} s"),
         Figure("  the daemon's memory", f"{held / 1e9:.2f} GB", "<= 2 GB", held <= 2e9),
         Figure("  per channel, a year old", f"{each_kb:.0f} kB", "<= 300 kB", each_kb <= 300),
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, Connection, Table, case, func, select, true, update
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, case, func, select, true, update
 
 from echowatch.errors import InputError
 from echowatch.monitor.finding import AlarmEvent, Change, Finding
@@ -74,12 +74,19 @@ def _follow(connection: Connection, alarm: Alarm, change: Change, now: datetime)
         record(connection, alarm, Action.RETIRE if alarm.latches else Action.CLEAR, now)
 
 
+# Built once, since a restart asks it of every sensor.
+_FINDINGS = (
+    select(alarms.c.finding)
+    .where(*(alarms.c[name] == bindparam(name) for name in ("site", "sensor", "source")))
+    .order_by(alarms.c.number)
+)
+
+
 def known_findings(
     connection: Connection, site: str, sensor: str, source: str = WAVEFORM
 ) -> list[Finding]:
     """Every finding that the sensor has had. Closed ones count: they are still followed."""
-    query = select(alarms.c.finding).where(_of_sensor(site, sensor), alarms.c.source == source)
-    return list(connection.scalars(query.order_by(alarms.c.number)))
+    return list(connection.scalars(_FINDINGS, {"site": site, "sensor": sensor, "source": source}))
 
 
 def retire_findings(
