@@ -18,6 +18,7 @@ import numpy as np
 
 from benchmarks.core_peers import PublishedChain, WindowedGlr
 from benchmarks.figures import Figure, main
+from echowatch.dsp.basis import Smoothness
 from echowatch.dsp.step_filter import StepFilter
 from echowatch.formats.recording import Recording, write_recording
 from echowatch.monitor import Monitor, Verdict
@@ -81,7 +82,7 @@ def update_alone(repeats, samples=3000, readings=200):
     rng = np.random.default_rng(1)
     traces = rng.standard_normal((readings, samples), np.float32)
     temperatures_c = rng.uniform(30, 90, readings)
-    learnt = StepFilter.from_baselines(temperatures_c, traces, width_c=8.0, prior=1e4)
+    learnt = StepFilter.from_baselines(temperatures_c, traces, Smoothness(8.0, 100.0))
     weights, glr = np.ones(samples // 2, np.float32), WindowedGlr(samples, 1.0)
 
     def ours():

@@ -51,6 +51,19 @@ def add_scaled(target: Floats, scale: float, source: Floats) -> None:
 
 
 @kernel
+def divide(envelope: Singles, gain: complex) -> Singles:
+    cells, inverse = envelope.size // 2, 1 / gain
+    a, b = np.float32(inverse.real), np.float32(inverse.imag)
+    result = np.empty(2 * cells, np.float32)
+    real, imag, result_imag = envelope[:cells], envelope[cells:], result[cells:]
+    for i in range(cells):
+        result[i] = real[i] * a - imag[i] * b
+    for i in range(cells):
+        result_imag[i] = real[i] * b + imag[i] * a
+    return result
+
+
+@kernel
 def largest(values: Singles) -> float:
     """The maximum of values that are not negative, whose bits sort as integers and so vectorise."""
     bits = values.view(np.int32)

@@ -8,26 +8,44 @@ import numpy as np
 from echowatch.dsp.arrays import Doubles
 from echowatch.dsp.compile import kernel
 
-MOST_BUMPS = 96
-_SPACING = 0.85  # In widths. Closer bumps add cost and no accuracy.
-_REACH = 4.6  # In widths. A bump is 2.5e-5 of its height here, and is taken as zero beyond.
+MOST_BUMPS = 200
+# In widths: the spacing of the bumps, and the reach beyond which one is taken as zero. The broad
+# ones carry the echoes, and must be exact to 2.5e-5; the narrow ones only carry a small ripple.
+_BROAD, _NARROW = (0.85, 4.6), (1.25, 3.0)
+_NARROWING = 0.4
+
+
+@dataclass(frozen=True)
+class Smoothness:
+    """A broad bump's width, and the prior deviations of a broad and a narrow one, in sigmas."""
+
+    width_c: float
+    height: float
+    ripple: float = 0.0
+
+    @property
+    def level(self) -> float:
+        """The constant's prior deviation."""
+        return 10 * self.height
 
 
 @dataclass
 class TemperatureBasis:
-    """Gaussian bumps on a regular grid, after a constant.
+    """A constant, then Gaussian bumps of two widths on regular grids.
 
     Each bump has its own prior, so one can be added when a reading first comes within its reach,
     and the result is what it would have been with the bump there from the start. Far from
     anything seen, a prediction falls back to the constant where a polynomial would run away.
+
+    Bumps are scaled so that every coefficient's prior variance is 1.
     """
 
-    width_c: float
-    centres_c: Doubles
+    prior: Smoothness
+    bumps: Doubles  # Rows of centre, width, reach and height.
 
     @classmethod
-    def covering(cls, temperatures_c: Doubles, width_c: float) -> "TemperatureBasis":
-        basis = cls(width_c, np.zeros(0))
+    def covering(cls, temperatures_c: Doubles, prior: Smoothness) -> "TemperatureBasis":
+        basis = cls(prior, np.zeros((0, 4)))
         for temperature_c in temperatures_c.tolist():
             if not basis.at(temperature_c)[2]:
                 basis.add(basis.missing(temperature_c))
@@ -35,40 +53,49 @@ class TemperatureBasis:
 
     @property
     def size(self) -> int:
-        return 1 + self.centres_c.size
+        return 1 + len(self.bumps)
 
-    def missing(self, temperature_c: float) -> list[float]:
-        """The centres that a reading at this temperature needs, and that are not here yet."""
-        spacing = _SPACING * self.width_c
-        first = math.ceil((temperature_c - _REACH * self.width_c) / spacing)
-        last = math.floor((temperature_c + _REACH * self.width_c) / spacing)
-        present = set(np.rint(self.centres_c / spacing).tolist())
-        return [spacing * i for i in range(first, last + 1) if i not in present]
+    def missing(self, temperature_c: float) -> list[tuple[float, ...]]:
+        """The bumps that a reading at this temperature needs, and that are not here yet."""
+        present, needed = set(map(tuple, self.bumps.tolist())), []
+        for width_c, (spacing, reach), height in (
+            (self.prior.width_c, _BROAD, self.prior.height),
+            (self.prior.width_c * _NARROWING, _NARROW, self.prior.ripple),
+        ):
+            first, last = _within_reach(temperature_c / width_c, spacing, reach)
+            needed += [(i * spacing * width_c, width_c, reach, height) for i in range(first, last)]
+        return [bump for bump in needed if bump[3] and bump not in present]
 
-    def add(self, centres_c: list[float]) -> None:
-        self.centres_c = np.append(self.centres_c, centres_c)
+    def add(self, bumps: list[tuple[float, ...]]) -> None:
+        self.bumps = np.array([*self.bumps.tolist(), *bumps])
 
     def at(self, temperature_c: float) -> tuple[Doubles, Doubles, bool]:
         """Return the covariates, their slopes per degree, and whether no bump is missing."""
-        return _evaluate(self.centres_c, self.width_c, temperature_c)
+        prior = self.prior
+        return _evaluate(self.bumps, prior.width_c, prior.level, prior.ripple > 0, temperature_c)
 
     def design(self, temperatures_c: Doubles) -> Doubles:
         return np.array([self.at(temperature_c)[0] for temperature_c in temperatures_c.tolist()])
 
 
 @kernel
+def _within_reach(position: float, spacing: float, reach: float) -> tuple[int, int]:
+    return math.ceil((position - reach) / spacing), math.floor((position + reach) / spacing) + 1
+
+
+@kernel
 def _evaluate(
-    centres_c: Doubles, width_c: float, temperature_c: float
+    bumps: Doubles, width_c: float, level: float, rippled: bool, temperature_c: float
 ) -> tuple[Doubles, Doubles, bool]:
-    values, slopes = np.zeros(1 + centres_c.size), np.zeros(1 + centres_c.size)
-    values[0] = 1.0
+    values, slopes = np.zeros(1 + len(bumps)), np.zeros(1 + len(bumps))
+    values[0] = level
     within = 0
-    for i in range(centres_c.size):
-        distance = (temperature_c - centres_c[i]) / width_c
-        if abs(distance) <= _REACH:
-            values[1 + i] = math.exp(-0.5 * distance * distance)
-            slopes[1 + i] = -values[1 + i] * distance / width_c
+    for i in range(len(bumps)):
+        distance = (temperature_c - bumps[i, 0]) / bumps[i, 1]
+        if abs(distance) <= bumps[i, 2]:
+            values[1 + i] = bumps[i, 3] * math.exp(-0.5 * distance * distance)
+            slopes[1 + i] = -values[1 + i] * distance / bumps[i, 1]
             within += 1
-    position = temperature_c / width_c
-    needed = math.floor((position + _REACH) / _SPACING) - math.ceil((position - _REACH) / _SPACING)
-    return values, slopes, within > needed
+    first, last = _within_reach(temperature_c / width_c, *_BROAD)
+    near, far = _within_reach(temperature_c / (width_c * _NARROWING), *_NARROW)
+    return values, slopes, within >= last - first + (far - near) * rippled

@@ -6,7 +6,16 @@ from echowatch.dsp.arrays import Doubles, Singles, add_scaled, dot, largest
 from echowatch.dsp.compile import kernel
 
 # Noise alone seldom puts a cell's power this far above the trace's typical power.
-_STANDS_OUT = 16.0
+STANDS_OUT = 16.0
+# A fit that shed nearly all it rests on, such as a lone echo, would wander off.
+_LEAST_SUPPORT = 0.03
+# The rows of a prior, which has a column for each amount: its precision, and its mean.
+STIFFNESS, CENTRE = 0, 1
+
+
+def free(amounts: int) -> Doubles:
+    """A prior that says nothing."""
+    return np.zeros((2, amounts))
 
 
 @kernel
@@ -48,14 +57,14 @@ def weigh(envelope: Singles, weights: Singles, result: Singles) -> None:
 
 @kernel
 def _least_squares(
-    residual: Singles, directions: Singles, probes: Singles, weights: Singles, stiffness: Doubles
+    residual: Singles, directions: Singles, probes: Singles, weights: Singles, prior: Doubles
 ) -> tuple[Doubles, Singles]:
-    count = stiffness.size
+    stiffness, count = prior[STIFFNESS], prior.shape[1]
     matrix, vector = np.empty((count, count)), np.empty(count)
     weighted = np.empty(residual.size, np.float32)
     for i in range(count):
         weigh(probes[i] if i < len(probes) else directions[i], weights, weighted)
-        vector[i] = dot(weighted, residual)
+        vector[i] = dot(weighted, residual) + stiffness[i] * prior[CENTRE, i]
         for j in range(count):
             matrix[i, j] = dot(weighted, directions[j])
         # Directions can coincide, as stretch and phase do for a lone echo.
@@ -86,27 +95,30 @@ def project_out(
     directions: Singles,
     probes: Singles,
     weights: Singles,
-    stiffness: Doubles,
-    robust: bool,
+    prior: Doubles,
+    usual: float,
 ) -> tuple[Doubles, Singles]:
-    """Fit the first `stiffness.size` directions; return their amounts and what is left.
+    """Fit as many directions as the prior has; return their amounts and what is left.
 
     What is left is orthogonal to `probes`, which stand in for the first directions.
-    Weights are per cell, and `stiffness` is each amount's prior precision. A robust fit sheds the
-    cells that stand out, a little at a time, so that the largest go first and their leakage with
-    them.
+    Weights are per cell. The fit sheds the cells that stand out with a power above `usual`, a
+    little at a time, so that the largest go first and their leakage with them.
     """
-    amounts, rest = _least_squares(residual, directions, probes, weights, stiffness)
+    amounts, rest = _least_squares(residual, directions, probes, weights, prior)
     cut = np.inf
-    for _ in range(12 if robust else 0):
+    for _ in range(12 if usual < np.inf else 0):
         powers = weighted_power(rest, weights)
-        peak, floor = largest(powers), _STANDS_OUT * _typical(powers)
+        peak = largest(powers)
+        floor = max(usual, STANDS_OUT * _typical(powers)) if peak > usual else usual
         if not floor < min(peak, cut / 1.5):
             break
         cut = max(min(peak, cut) / 6, floor)
-        kept = np.empty(weights.size, np.float32)
+        kept = np.ones(weights.size, np.float32)
+        support = weighted_power(probes[0], kept)
         for i in range(kept.size):
             ratio = powers[i] * np.float32(3 / cut)
             kept[i] = weights[i] / (np.float32(1) + ratio * ratio)
-        amounts, rest = _least_squares(residual, directions, probes, kept, stiffness)
+        if dot(support, kept) < _LEAST_SUPPORT * dot(support, weights):
+            break
+        amounts, rest = _least_squares(residual, directions, probes, kept, prior)
     return amounts, rest

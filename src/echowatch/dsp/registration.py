@@ -4,26 +4,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echowatch.dsp.arrays import Doubles, Singles, add_scaled, dot
+from echowatch.dsp.arrays import Doubles, Singles, add_scaled, divide, dot
 from echowatch.dsp.compile import kernel
-from echowatch.dsp.projection import project_out, weigh
+from echowatch.dsp.projection import CENTRE, STIFFNESS, free, project_out, weigh
 from echowatch.dsp.stretch_search import WIDEST_STRETCH, search
 from echowatch.dsp.warp import shape, warp
 
 # Rows of `directions`. The last three let the transducer's pass band shift, widen and disperse.
 STRETCH, DELAY, GAIN, PHASE, TILT, WIDTH, CHIRP = range(7)
 POSE_DIRECTIONS = 7
-# A second-order error of 3e-5 is left when a step this small is applied linearly.
-_SMALL_TURN_RAD = 0.008
+# The last step is applied to the template, not the reading, so a poor template needs a small one.
+_EXACT_RAD = 2e-4
+UNSHAPED = np.ones(1, np.float32)
 
 
 class Pose(NamedTuple):
     """How a reading sits against the template. Misfit is the share of its energy left over."""
 
-    stretch: float
-    delay: float
-    gain: float
-    misfit: float
+    stretch: float = 0.0
+    delay: float = 0.0
+    gain: complex = 1 + 0j
+    misfit: float = 0.0
 
 
 @kernel
@@ -49,31 +50,31 @@ def fill_directions(template: Singles, geometry: tuple[float, float], directions
             target[i] = time * (sloped[i] + np.float32(turn) * turned[i])
 
 
+def directions_of(template: Singles, geometry: tuple[float, float]) -> Singles:
+    directions = np.empty((POSE_DIRECTIONS, template.size), np.float32)
+    fill_directions(template, geometry, directions)
+    return directions
+
+
 @kernel
 def _match(
-    warped: Singles, template: Singles, probes: Singles, weights: Singles
+    warped: Singles, template: Singles, probes: Singles, weights: Singles, pull: float, to: complex
 ) -> tuple[complex, float, Singles]:
     """Return the complex gain, the misfit, and the reading divided by that gain."""
     cells = weights.size
     weighted = np.empty(2 * cells, np.float32)
     weigh(template, weights, weighted)
-    expected = complex(dot(weighted, probes[GAIN]), dot(weighted, probes[PHASE]))
+    expected = complex(dot(weighted, probes[GAIN]), dot(weighted, probes[PHASE])) + pull
     template_energy = dot(weighted, template)
     weigh(warped, weights, weighted)
-    overlap = complex(dot(weighted, probes[GAIN]), dot(weighted, probes[PHASE]))
+    overlap = complex(dot(weighted, probes[GAIN]), dot(weighted, probes[PHASE])) + pull * to
     if not abs(overlap * expected) > 0:
-        return 0j, 1.0, warped
-    energy, inverse = dot(weighted, warped), expected / overlap
-    a, b = np.float32(inverse.real), np.float32(inverse.imag)
-    real, imag = warped[:cells], warped[cells:]
-    for i in range(cells):
-        weighted[i] = real[i] * a - imag[i] * b
-    result_imag = weighted[cells:]
-    for i in range(cells):
-        result_imag[i] = real[i] * b + imag[i] * a
-    weigh(weighted, weights, warped)
-    shared = max(dot(warped, template), 0.0) / abs(inverse)
-    return 1 / inverse, 1 - shared**2 / (template_energy * energy), weighted
+        return 1 + 0j, 1.0, warped
+    energy, gain = dot(weighted, warped), overlap / expected
+    divided = divide(warped, gain)
+    weigh(divided, weights, weighted)
+    shared = max(dot(weighted, template), 0.0) * abs(gain)
+    return gain, 1 - shared**2 / (template_energy * energy + 1e-300), divided
 
 
 @kernel
@@ -84,75 +85,105 @@ def _refine(
     directions: Singles,
     probes: Singles,
     weights: Singles,
-    stiffness: Doubles,
+    given: Doubles,
+    usual: float,
+    last_step_rad: float,
+    expected: tuple[float, float, complex],
     stretch: float,
     delay: float,
-    robust: bool,
-) -> tuple[float, float, float, float, Doubles, Singles]:
-    """Gauss-Newton steps from a start that is within half a cycle."""
+) -> tuple[float, float, complex, float, Doubles, Singles, Singles]:
     turn_per_stretch = geometry[1] * weights.size
-    for attempt in range(8):
+    prior = given.copy()
+    centre, template = prior[CENTRE], directions[GAIN]
+    for attempt in range(10):
         warped = shape(warp(envelope, geometry, stretch, delay), taps)
-        gain, misfit, residual = _match(warped, directions[GAIN], probes, weights)
-        add_scaled(residual, -1.0, directions[GAIN])
-        amounts, rest = project_out(residual, directions, probes, weights, stiffness, robust)
+        gain, misfit, residual = _match(
+            warped, template, probes, weights, prior[STIFFNESS, GAIN], expected[2]
+        )
+        add_scaled(residual, -1.0, template)
+        centre[STRETCH], centre[DELAY] = stretch - expected[0], delay - expected[1]
+        centre[GAIN], centre[PHASE] = (expected[2] / gain).real - 1, (expected[2] / gain).imag
+        amounts, rest = project_out(residual, directions, probes, weights, prior, usual)
         turn, slip = amounts[STRETCH] * turn_per_stretch, amounts[DELAY]
         damping = 1 / max(1.0, abs(turn) / 3, abs(slip))
         stretch -= amounts[STRETCH] * damping
         delay -= slip * damping
         lost = not abs(stretch) < 1.5 * WIDEST_STRETCH or (attempt >= 2 and misfit > 0.8)
-        if lost or max(abs(turn) / 2, abs(slip) * 2) < _SMALL_TURN_RAD:
+        if lost or max(abs(turn) / 2, abs(slip) * 2) < last_step_rad:
             break
     if not abs(stretch) < 1.5 * WIDEST_STRETCH:
         stretch, delay, misfit = 0.0, 0.0, 1.0
     # What the pose explains comes out of the reading; what other directions explain stays in.
-    add_scaled(rest, 1.0, directions[GAIN])
+    registered = rest.copy()
+    add_scaled(registered, 1.0, template)
     for row in range(POSE_DIRECTIONS, amounts.size):
-        add_scaled(rest, amounts[row], directions[row])
-    return stretch, delay, abs(gain * (1 + amounts[GAIN])), misfit, amounts, rest
+        add_scaled(registered, amounts[row], directions[row])
+    gain *= complex(1 + amounts[GAIN], amounts[PHASE])
+    return stretch, delay, gain, misfit, amounts, registered, rest
+
+
+class Problem(NamedTuple):
+    """What a reading is fitted to. The fields are those of `project_out`.
+
+    `probes` lean on a fixed reference. A template that learns from registered readings would
+    otherwise feed its own errors of gain and stretch back into itself.
+    """
+
+    taps: Singles
+    geometry: tuple[float, float]
+    directions: Singles
+    probes: Singles
+    weights: Singles
+    prior: Doubles
+    usual: float
+    last_step_rad: float
+
+
+class Fit(NamedTuple):
+    pose: Pose
+    amounts: Doubles  # Of each direction, in the last step.
+    registered: Singles
+    residual: Singles
+
+
+def refine(
+    envelope: Singles, problem: Problem, expected: Pose, stretch: float, delay: float
+) -> Fit:
+    """Gauss-Newton steps from a start that is within half a cycle."""
+    found = _refine(envelope, *problem, expected[:3], stretch, delay)
+    return Fit(Pose(*found[:4]), *found[4:])
 
 
 def register(
-    envelope: Singles,
-    taps: Singles,
-    geometry: tuple[float, float],
-    directions: Singles,
-    probes: Singles,
-    weights: Singles,
-    stiffness: Doubles,
-    guess: Pose,
-    robust: bool,
-) -> tuple[Pose, Doubles, Singles]:
-    """Return the pose, the amount of each direction, and the reading on the template's axis.
-
-    `probes` are the directions of a fixed reference. A template that learns from registered
-    readings would otherwise feed its own errors of gain and stretch back into itself.
-
-    The fit starts from the guess, and searches afresh if it ends clearly worse than the guess did.
-    """
-    problem = (envelope, taps, geometry, directions, probes, weights, stiffness)
-    best = _refine(*problem, guess.stretch, guess.delay, robust)
-    if not best[3] < 1.3 * guess.misfit + 0.01:
-        for stretch, delay in search(envelope, directions[GAIN], weights, geometry).tolist():
-            if abs(stretch - best[0]) * geometry[1] * weights.size > 2 or abs(delay - best[1]) > 1:
-                rival = _refine(*problem, stretch, delay, robust)
-                best = rival if rival[3] < best[3] else best
-    return Pose(*best[:4]), best[4], best[5]
+    envelope: Singles, problem: Problem, guess: Pose, start: tuple[float, float] | None = None
+) -> Fit:
+    """Start from the guess, and search afresh if the fit ends clearly worse than the guess did."""
+    best = refine(envelope, problem, guess, *(start or guess[:2]))
+    if best.pose.misfit < 1.3 * guess.misfit + 0.01:
+        return best
+    geometry, weights = problem.geometry, problem.weights
+    for stretch, delay in search(envelope, problem.directions[GAIN], weights, geometry).tolist():
+        turn = abs(stretch - best.pose.stretch) * geometry[1] * weights.size
+        if turn > 2 or abs(delay - best.pose.delay) > 1:
+            rival = refine(envelope, problem, guess, stretch, delay)
+            best = rival if rival.pose.misfit < best.pose.misfit else best
+    return best
 
 
-def register_stretch(
-    envelope: Singles,
-    geometry: tuple[float, float],
-    directions: Singles,
-    weights: Singles,
-    start: float,
-) -> tuple[float, Singles]:
+def plain_problem(template: Singles, geometry: tuple[float, float], weights: Singles) -> Problem:
+    """Least squares against one template, with no filter and no prior."""
+    directions = directions_of(template, geometry)
+    prior = free(POSE_DIRECTIONS)
+    return Problem(UNSHAPED, geometry, directions, directions, weights, prior, np.inf, _EXACT_RAD)
+
+
+def register_stretch(envelope: Singles, problem: Problem, start: float) -> tuple[float, Singles]:
     """The published form, with stretch alone: polish a start that `register` found."""
-    stretch = start
+    stretch, directions, weights = start, problem.directions, problem.weights
     for _ in range(6):
-        residual = warp(envelope, geometry, stretch, 0.0) - directions[GAIN]
-        amounts, rest = project_out(residual, directions, directions, weights, np.zeros(1), False)
+        residual = warp(envelope, problem.geometry, stretch, 0.0) - directions[GAIN]
+        amounts, rest = project_out(residual, directions, directions, weights, free(1), np.inf)
         stretch -= amounts[STRETCH]
-        if abs(amounts[STRETCH]) * geometry[1] * weights.size < 2 * _SMALL_TURN_RAD:
+        if abs(amounts[STRETCH]) * problem.geometry[1] * weights.size < 2 * problem.last_step_rad:
             break
     return stretch, rest + directions[GAIN]

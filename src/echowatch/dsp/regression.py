@@ -10,7 +10,7 @@ from echowatch.dsp.compile import kernel
 
 @dataclass
 class Regression:
-    """A row of coefficients per covariate. The covariance is in units of the noise variance."""
+    """A row of coefficients per covariate. The covariance is in noise variances, and starts at 1."""
 
     coefficients: Floats
     covariance: Doubles
@@ -26,19 +26,17 @@ class Regression:
         """Absorb a reading's innovation. Return the gain k and the innovation's variance v."""
         return _learn(self.coefficients, self.covariance, covariates, innovation, noise)
 
-    def extend(self, prior_variances: Doubles) -> None:
+    def extend(self, added: int) -> None:
         """Add covariates that have been zero so far."""
-        known, added = len(self.covariance), prior_variances.size
+        known = len(self.covariance)
         self.coefficients = np.pad(self.coefficients, ((0, added), (0, 0)))
         self.covariance = np.pad(self.covariance, (0, added))
-        self.covariance[known:, known:] = np.diag(prior_variances)
+        self.covariance[known:, known:] = np.eye(added)
 
 
-def fit(design: Doubles, targets: Floats, prior_variances: Doubles) -> Regression:
+def fit(design: Doubles, targets: Floats) -> Regression:
     """The state that recursive least squares reaches after these rows."""
-    scale = np.sqrt(prior_variances)
-    upper = np.linalg.qr(np.vstack([design * scale, np.eye(scale.size)]), mode="r")
-    root = scale[:, None] * np.linalg.inv(upper)
+    root = np.linalg.inv(np.linalg.qr(np.vstack([design, np.eye(design.shape[1])]), mode="r"))
     covariance = root @ root.T
     coefficients = root @ (design @ root).T @ targets
     return Regression(coefficients.astype(targets.dtype), covariance)

@@ -2,54 +2,61 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from echowatch.dsp.arrays import Doubles, Floats
-from echowatch.dsp.basis import MOST_BUMPS, TemperatureBasis
+from echowatch.dsp.basis import MOST_BUMPS, Smoothness, TemperatureBasis
 from echowatch.dsp.glr import OnsetBank
 from echowatch.dsp.regression import Regression, fit
 
 
 @dataclass
 class StepFilter:
-    """`prior` is the variance, in noise variances, that each bump of the basis starts with."""
-
     basis: TemperatureBasis
-    prior: float
     model: Regression
     bank: OnsetBank
 
     @classmethod
     def from_baselines(
-        cls,
-        temperatures_c: Doubles,
-        values: Floats,
-        width_c: float,
-        prior: float,
-        window: int = 0,
+        cls, temperatures_c: Doubles, values: Floats, prior: Smoothness, window: int = 0
     ) -> "StepFilter":
         """Fit rows of flat envelopes."""
-        basis = TemperatureBasis.covering(temperatures_c, width_c)
-        design = basis.design(temperatures_c)
-        priors = np.full(basis.size, prior)
-        priors[0] *= 100
+        basis = TemperatureBasis.covering(temperatures_c, prior)
         bank = OnsetBank.empty(basis.size, values.shape[1] // 2, window, values.dtype)
-        return cls(basis, prior, fit(design, values, priors), bank)
+        return cls(basis, fit(basis.design(temperatures_c), values), bank)
 
-    def cover(self, temperature_c: float) -> bool:
-        """Grow the basis to reach a temperature, unless it has reached its limit."""
-        centres_c = self.basis.missing(temperature_c)
-        if self.basis.centres_c.size + len(centres_c) > MOST_BUMPS:
-            return False
-        self.basis.add(centres_c)
-        self.model.extend(np.full(len(centres_c), self.prior))
-        self.bank.extend(len(centres_c))
-        return True
+    def covariates_at(self, temperature_c: float) -> tuple[Doubles, Doubles] | None:
+        """The covariates and their slopes. The basis grows as needed, until its limit."""
+        if not abs(temperature_c) < 1e4:
+            return None
+        covariates, slopes, covered = self.basis.at(temperature_c)
+        if covered:
+            return covariates, slopes
+        bumps = self.basis.missing(temperature_c)
+        if self.basis.size + len(bumps) > MOST_BUMPS:
+            return None
+        self.basis.add(bumps)
+        self.model.extend(len(bumps))
+        self.bank.extend(len(bumps))
+        return self.basis.at(temperature_c)[:2]
+
+    def drift(self, variance: float) -> None:
+        """Let the baseline take a step of a random walk."""
+        self.model.covariance[0, 0] += variance / self.basis.prior.level**2
 
     def update(
-        self, covariates: Doubles, innovation: Floats, noise: float, reading: int, time: float
+        self,
+        covariates: Doubles,
+        innovation: Floats,
+        noise: float,
+        reading: int,
+        time: float,
+        lesson: Floats | None = None,
     ) -> float:
-        """Learn from a reading with this noise variance. Return the innovation's variance."""
-        gain, variance = self.model.learn(covariates, innovation, noise)
+        """Learn from a reading with this noise variance. Return the innovation's variance.
+
+        The baseline learns from `lesson` instead, if that holds parts which must not be scored.
+        """
+        gain, variance = self.model.learn(
+            covariates, innovation if lesson is None else lesson, noise
+        )
         self.bank.update(covariates, gain, innovation, variance, reading, time)
         return variance

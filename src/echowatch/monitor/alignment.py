@@ -7,14 +7,14 @@ import numpy as np
 
 from echowatch.dsp.arrays import Doubles, Singles, power
 from echowatch.dsp.envelope import Band
-from echowatch.dsp.registration import POSE_DIRECTIONS, Pose, fill_directions, register
+from echowatch.dsp.registration import Pose, directions_of, plain_problem, register
+from echowatch.dsp.regression import combine
 from echowatch.dsp.stretch_search import WIDEST_STRETCH
 from echowatch.dsp.warp import REACH
 from echowatch.monitor.reading import Reading
 
 # Steel's echoes come later by about this part per degree. It only sets the covariate's scale.
 STRETCH_PER_C = 1.3e-4
-UNSHAPED = np.ones(1, np.float32)
 # Above this misfit, a trace is mostly something other than the reference's echoes.
 _UNRELATED = 0.3
 
@@ -26,7 +26,8 @@ class Alignment:
     readings: list[Reading]
     registered: Singles
     poses: list[Pose]
-    reference: Singles
+    covariates_c: Doubles
+    medoid: Reading
     has_echoes: bool
     last_cell: int
 
@@ -37,11 +38,12 @@ class Alignment:
             readings=self.readings[first],
             registered=self.registered[first],
             poses=self.poses[first],
+            covariates_c=self.covariates_c[first],
         )
 
     @property
-    def stretches(self) -> Doubles:
-        return np.array([pose.stretch for pose in self.poses])
+    def reference(self) -> Singles:
+        return self.medoid.values
 
     @property
     def temperatures_c(self) -> Doubles | None:
@@ -56,49 +58,47 @@ def last_cell(band: Band, stretch: float, delay: float = 0.0) -> int:
     return band.cells - band.burst_cells - math.ceil(max(shift, 0.0))
 
 
+def overall_stretch(band: Band, reference: Singles, pose: Pose) -> float:
+    """The stretch alone that moves the echoes as the pose does. A lone echo tells no more."""
+    times = band.geometry[0] + np.arange(band.cells)
+    moments = power(reference) * times
+    return pose.stretch + pose.delay * float(moments.sum() / (moments @ times + 1e-30))
+
+
 def live_cells(band: Band, end: int) -> Singles:
     live = np.zeros(band.cells, np.float32)
     live[REACH : max(end, REACH + 1)] = 1
     return live
 
 
-def directions_of(template: Singles, band: Band, extra: int = 0) -> Singles:
-    directions = np.empty((POSE_DIRECTIONS + extra, template.size), np.float32)
-    fill_directions(template, band.geometry, directions)
-    return directions
-
-
 def align(band: Band, readings: list[Reading]) -> Alignment:
     envelopes = np.array([reading.values for reading in readings])
     sizes = np.sqrt(power(envelopes))
-    reference = envelopes[np.argmin(np.abs(sizes - np.median(sizes, axis=0)).sum(axis=1))]
-    directions = directions_of(reference, band)
+    medoid = readings[np.argmin(np.abs(sizes - np.median(sizes, axis=0)).sum(axis=1))]
     weights = live_cells(band, last_cell(band, WIDEST_STRETCH / 2))
     weights /= max(float(sizes.max()), 1e-15) ** 2
-    free = np.zeros(POSE_DIRECTIONS)
+    problem = plain_problem(medoid.values, band.geometry, weights)
 
-    poses, registered = [Pose(0.0, 0.0, 1.0, 0.0)] * len(readings), envelopes.copy()
+    poses, registered = [Pose()] * len(readings), envelopes.copy()
     guess = poses[0]
     # Neighbours in temperature start each other close enough to need no search.
     for i in sorted(range(len(readings)), key=lambda i: readings[i].temperature_c or 0.0):
-        poses[i], _, registered[i] = register(
-            envelopes[i],
-            UNSHAPED,
-            band.geometry,
-            directions,
-            directions,
-            weights,
-            free,
-            guess,
-            False,
-        )
-        guess = Pose(poses[i].stretch, poses[i].delay, 1.0, min(poses[i].misfit, 0.01))
+        poses[i], amounts, registered[i], rest = register(envelopes[i], problem, guess)
+        # The fit took its linear terms from the reference; what differs from that needs them too.
+        registered[i] -= combine(amounts, directions_of(rest, band.geometry))
+        guess = poses[i]._replace(misfit=min(poses[i].misfit, 0.01))
 
     misfits = np.array([pose.misfit for pose in poses])
     if not np.median(misfits) < _UNRELATED:
-        still = [Pose(0.0, 0.0, 1.0, 1.0)] * len(readings)
-        return Alignment(readings, envelopes, still, envelopes.mean(0), False, last_cell(band, 0))
+        still = [Pose(misfit=1.0)] * len(readings)
+        told_c = np.array([reading.temperature_c for reading in readings], np.float64)
+        known = np.isfinite(told_c)
+        told_c[~known] = np.median(told_c[known]) if known.any() else 0.0
+        return Alignment(readings, envelopes, still, told_c, medoid, False, last_cell(band, 0))
     kept = np.flatnonzero(misfits < 2 * _UNRELATED).tolist()
     poses = [poses[i] for i in kept]
     end = min(last_cell(band, pose.stretch, pose.delay) for pose in poses)
-    return Alignment([readings[i] for i in kept], registered[kept], poses, reference, True, end)
+    wave_c = np.array([pose.stretch for pose in poses]) / STRETCH_PER_C
+    return Alignment(
+        [readings[i] for i in kept], registered[kept], poses, wave_c, medoid, True, end
+    )

@@ -3,23 +3,41 @@
 import numpy as np
 
 from echowatch.dsp.arrays import Doubles, Flags, Floats, Singles, power
-from echowatch.dsp.basis import TemperatureBasis
+from echowatch.dsp.basis import Smoothness, TemperatureBasis
 from echowatch.dsp.regression import fit
 from echowatch.dsp.warp import smooth
+from echowatch.monitor.alignment import Alignment
 
+WIDTH_C = 8.0  # Of the basis. It follows a stray mode that turns through a cycle in 15 C.
+# Single precision and interpolation leave about this part of the largest echo.
+PRECISION = 2e-5
 MOST_PATTERNS = 8
 _ODD_PEAK, _ODD_LEVEL = 16.0, 3.0
 _TAPS = np.hanning(19).astype(np.float32)
 
 
-def design_for(covariate_c: Doubles, width_c: float) -> Doubles:
-    return TemperatureBasis.covering(covariate_c, width_c).design(covariate_c)
+def scales(aligned: Alignment, live: Singles, ripple: float) -> tuple[float, Smoothness]:
+    """The noise, from the closer pairs of baselines, and the prior of the temperature model.
+
+    `ripple` is a part of the trace's median envelope.
+    """
+    order = np.argsort(aligned.covariates_c)
+    steps = power(np.diff(aligned.registered[order], axis=0)) @ live / live.sum()
+    size = np.sqrt(power(aligned.reference))[live > 0]
+    peak, floor = float(size.max()), float(np.median(size))
+    sigma = max(float(np.sqrt(np.sort(steps)[steps.size // 4] / 4)), PRECISION * peak, 1e-15)
+    height = max(0.1 * peak / sigma, min(5 * floor / sigma, 30.0), 3.0)
+    return sigma, Smoothness(WIDTH_C, height, ripple * floor / sigma)
 
 
-def residuals(design: Doubles, values: Singles, prior: float) -> tuple[Singles, Doubles]:
+def design_for(covariate_c: Doubles, prior: Smoothness) -> Doubles:
+    return TemperatureBasis.covering(covariate_c, prior).design(covariate_c)
+
+
+def residuals(design: Doubles, values: Singles) -> tuple[Singles, Doubles]:
     """Return the residuals of a ridge fit, and the part of the noise that each row's retains."""
     vectors, sizes, _ = np.linalg.svd(design, full_matrices=False)
-    hat = (vectors * np.sqrt(sizes**2 / (sizes**2 + 1 / prior))).astype(np.float32)
+    hat = (vectors * np.sqrt(sizes**2 / (sizes**2 + 1))).astype(np.float32)
     centred = values - values.mean(axis=0)
     return centred - hat @ (hat.T @ centred), np.maximum(1 - (hat**2).sum(axis=1), 0.05)
 
@@ -32,11 +50,11 @@ def robust_variance(rest: Singles, live: Singles) -> Singles:
     return variance
 
 
-def without_outliers(design: Doubles, values: Singles, prior: float, live: Singles) -> Flags:
+def without_outliers(design: Doubles, values: Singles, live: Singles) -> Flags:
     """Keep the readings that agree with the fit, or with a reading next to them."""
     kept = np.ones(len(values), bool)
     while kept.sum() > 0.7 * len(values):
-        rest, retained = residuals(design[kept], values[kept], prior)
+        rest, retained = residuals(design[kept], values[kept])
         rest /= np.sqrt(retained, dtype=np.float32)[:, None]
         weights = live / (2 * robust_variance(rest, live))
         surprise, moved = power(rest) * weights, power(np.diff(rest, axis=0)) * weights / 2
@@ -81,11 +99,11 @@ def patterns(rest: Singles, looks: float) -> Doubles:
     return np.asarray(chosen / np.sqrt(np.mean(chosen**2, axis=0)))
 
 
-def held_out_error(design: Doubles, whitened: Singles, prior: float) -> float:
+def held_out_error(design: Doubles, whitened: Singles) -> float:
     """The typical error in predicting each fifth of the baselines from the others."""
-    fifths, priors = np.arange(len(design)) * 5 // len(design), np.full(design.shape[1], prior)
+    fifths = np.arange(len(design)) * 5 // len(design)
     errors = []
     for held in (fifths == i for i in range(5)):
-        model = fit(design[~held], whitened[~held], priors)
+        model = fit(design[~held], whitened[~held])
         errors += np.sum((whitened[held] - design[held] @ model.coefficients) ** 2, 1).tolist()
     return float(np.median(errors))

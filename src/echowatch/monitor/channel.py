@@ -10,7 +10,6 @@ from echowatch.acquisition import Setup
 from echowatch.dsp.arrays import Singles, largest, power, to_complex
 from echowatch.errors import InputError
 from echowatch.monitor import published
-from echowatch.monitor.alignment import align
 from echowatch.monitor.detector import Detector
 from echowatch.monitor.indications import Tracker
 from echowatch.monitor.intake import Intake
@@ -89,11 +88,10 @@ class Monitor:
         baselines = intake.collect(reading, self.options.baselines)
         if baselines and intake.band:
             band, method = intake.band, self.options.method
-            aligned = align(band, baselines)
             detector = (
-                commission(band, aligned)
+                commission(band, baselines)
                 if method == Method.DEFAULT
-                else PublishedDetector.from_baselines(band, aligned, method == Method.OBS)
+                else PublishedDetector.from_baselines(band, baselines, method == Method.OBS)
             )
             self._state.watching = Watching(detector, Tracker.empty(band.cells, band.burst_cells))
         return Verdict.BASELINE

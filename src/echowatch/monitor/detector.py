@@ -2,17 +2,19 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from echowatch.dsp.arrays import Doubles, Flags, Singles, power
 from echowatch.dsp.compile import kernel
 from echowatch.dsp.envelope import Band
-from echowatch.dsp.registration import Pose
 from echowatch.dsp.step_filter import StepFilter
+from echowatch.monitor import guided
 from echowatch.monitor.alignment import Alignment, last_cell, live_cells
 from echowatch.monitor.calibration import calibrate
-from echowatch.monitor.compensation import Compensator
+from echowatch.monitor.compensation import Compensated, Compensator
+from echowatch.monitor.guide import Guide
 from echowatch.monitor.noise import Noise, Surprise, measure
 from echowatch.monitor.outcome import Verdict
 from echowatch.monitor.reading import Evidence, Reading, Scored
@@ -23,6 +25,20 @@ _HOLD = 2  # Odd readings in a row that are taken for interference.
 _ODD_LEVEL = 3.0
 _CAUTION = 0.5
 _REFRESH = 16  # Readings between updates of the noise profile.
+
+
+_APART_C = 3.0
+
+
+class Assessed(NamedTuple):
+    fit: Compensated
+    noise: float
+    surprise: Surprise
+    odd: bool
+
+    @property
+    def familiar(self) -> bool:
+        return self.fit.uncertainty < 0.5
 
 
 @dataclass
@@ -46,10 +62,12 @@ class Detector:
     thermometer_agrees: bool = True
 
     @classmethod
-    def from_baselines(cls, band: Band, aligned: Alignment) -> "Detector":
-        start = calibrate(band, aligned)
+    def from_baselines(cls, band: Band, aligned: Alignment, guide: Guide | None) -> "Detector":
+        start = calibrate(band, aligned, guide)
         thermometer, coverage = Thermometer(), Coverage(0, np.zeros(0))
-        for reading, covariate_c in zip(aligned.readings, start.covariates_c.tolist(), strict=True):
+        for reading, covariate_c in zip(
+            aligned.readings, aligned.covariates_c.tolist(), strict=True
+        ):
             coverage.add(covariate_c)
             if reading.temperature_c is not None:
                 thermometer.learn(covariate_c, reading.temperature_c)
@@ -68,20 +86,18 @@ class Detector:
     def observe(self, reading: Reading, masked: Flags) -> Scored | Verdict:
         """Compensate a reading and learn from it. `masked` marks the cells of known indications."""
         weights, quiet = _unmasked(self.noise.variance, self.noise.weights, masked)
-        fitted = self._compensate(reading, weights)
-        if isinstance(fitted, Verdict):
-            return fitted
-        surprise = self._surprise(fitted[0], quiet)
-        odd = surprise.fresh_peak > self._odd_peak or surprise.fresh_level > _ODD_LEVEL
-        self.odd_run = self.odd_run + 1 if odd else 0
+        assessed = self._assess(reading, weights, quiet)
+        if isinstance(assessed, Verdict):
+            return assessed
+        self.odd_run = self.odd_run + 1 if assessed.odd else 0
         if 0 < self.odd_run <= _HOLD:
             self.held.append(reading)
             return Verdict.HELD
         held, self.held = self.held, []
-        if held and odd:
-            result = self._release([*held, reading], fitted[0], weights, quiet)
+        if held and assessed.odd:
+            result = self._release([*held, reading], assessed.fit.residual, weights, quiet)
         else:
-            result = self._learn(reading, *fitted, surprise, quiet)
+            result = self._learn(reading, assessed, quiet)
         self._score(masked)
         return result
 
@@ -120,78 +136,112 @@ class Detector:
         self.discounts = self.wander.discounts(bank, bank.levels(rest), looks)
         self.score = bank.scores(weights, self.discounts)
 
-    def _compensate(
-        self, reading: Reading, weights: Singles
-    ) -> tuple[Scored, Pose, float] | Verdict:
-        warming_c, now_c = 0.0, reading.temperature_c
-        if now_c is not None and not self.compensator.by_stretch:
-            warming_c = now_c - self.compensator.covariate_c if self.thermometer.count else 0.0
-        elif now_c is not None and self.previous_c is not None and self.thermometer_agrees:
-            warming_c = (now_c - self.previous_c) / max(self.thermometer.slope, 0.2)
-            warming_c = warming_c if 1 < abs(warming_c) < 100 else 0.0
-        fitted = self.compensator.compensate(self.learnt, reading, weights, warming_c)
-        if not isinstance(fitted, Verdict):
-            # Dividing by the gain rescaled the noise.
-            fitted[0].noise = self.noise.level / max(fitted[1].gain, 1e-3) ** 2
-        return fitted
+    def _assess(self, reading: Reading, weights: Singles, quiet: Singles) -> Assessed | Verdict:
+        if not self.compensator.energy:
+            fitted = self.compensator.still(self.learnt, reading, weights)
+            return self._judge(fitted, quiet)
+        if self.compensator.guide is None:
+            start_c = self.compensator.covariate_c + self._warming_c(reading.temperature_c)
+            fitted = self.compensator.by_stretch(self.learnt, reading.values, weights, start_c)
+            return self._judge(fitted, quiet)
+        return self._assess_guided(self.compensator.guide, reading, weights, quiet)
 
-    def _surprise(self, scored: Scored, quiet: Singles) -> Surprise:
-        variance = scored.noise + self.learnt.model.uncertainty(scored.covariates)
-        pair = (scored.residual, self.previous, self.noise.weights, quiet)
-        return Surprise(*measure(*pair, variance, min(self.previous_noise, 2 * scored.noise)))
+    def _warming_c(self, now_c: float | None) -> float:
+        """The change of covariate that the thermometer suggests since the last reading."""
+        if now_c is None or self.previous_c is None or not self.thermometer_agrees:
+            return 0.0
+        warming_c = (now_c - self.previous_c) / max(self.thermometer.slope, 0.2)
+        return warming_c if 1 < abs(warming_c) < 100 else 0.0
+
+    def _assess_guided(
+        self, guide: Guide, reading: Reading, weights: Singles, quiet: Singles
+    ) -> Assessed | Verdict:
+        """Believe the thermometer, unless the waveform makes better sense without it."""
+        compensator, learnt, measured_c = self.compensator, self.learnt, reading.temperature_c
+
+        def attempt(told_c: float | None) -> Assessed | Verdict:
+            fit = guided.compensate(compensator, guide, learnt, reading.values, weights, told_c)
+            return self._judge(fit, quiet)
+
+        if not self.thermometer.count:
+            return attempt(None)
+        if not guide.reads_temperature:
+            return attempt(compensator.covariate_c if measured_c is None else measured_c)
+        doubted = measured_c is None or not self.thermometer_agrees
+        told = attempt(measured_c)
+        if isinstance(told, Verdict) or (told.familiar and not told.odd):
+            return told
+        alone = attempt(None)
+        if isinstance(alone, Assessed):
+            # Interference and damage also fit a temperature never seen, but do not stretch.
+            wave_c = guide.temperature_at(alone.fit.pose.stretch)
+            apart = measured_c is None or abs(wave_c - measured_c) > _APART_C
+            if apart and alone.familiar and (doubted or not alone.odd):
+                return alone
+            if apart and (doubted or (told.familiar and not alone.odd)):
+                self.thermometer_agrees = measured_c is None and self.thermometer_agrees
+                return Verdict.OUT_OF_RANGE
+        # The second attempt may have grown the basis, which the covariates must match.
+        return told if told.fit.covariates.size == learnt.basis.size else attempt(measured_c)
+
+    def _judge(self, fit: Compensated | Verdict, quiet: Singles) -> Assessed | Verdict:
+        if isinstance(fit, Verdict):
+            return fit
+        # Dividing by the gain rescaled the noise.
+        noise = self.noise.level / max(abs(fit.pose.gain), 1e-3) ** 2
+        pair = (fit.residual, self.previous, self.noise.weights, quiet)
+        variance = noise + fit.blur + fit.uncertainty
+        surprise = Surprise(*measure(*pair, variance, min(self.previous_noise, 2 * noise)))
+        odd = surprise.fresh_peak > self._odd_peak or surprise.fresh_level > _ODD_LEVEL
+        return Assessed(fit, noise, surprise, odd)
 
     def _release(
-        self, readings: list[Reading], latest: Scored, weights: Singles, quiet: Singles
+        self, readings: list[Reading], latest: Singles, weights: Singles, quiet: Singles
     ) -> Scored | Verdict:
         """The change has lasted, so learn the held readings too, each weighed against the next."""
-        self.previous = latest.residual
+        self.previous = latest
         result: Scored | Verdict = Verdict.HELD
         for reading in readings:
-            fitted = self._compensate(reading, weights)
-            if isinstance(fitted, Verdict):
-                result = fitted
-            else:
-                result = self._learn(reading, *fitted, self._surprise(fitted[0], quiet), quiet)
+            assessed = self._assess(reading, weights, quiet)
+            unfit = isinstance(assessed, Verdict)
+            result = assessed if unfit else self._learn(reading, assessed, quiet)
         return result
 
-    def _learn(
-        self,
-        reading: Reading,
-        scored: Scored,
-        pose: Pose,
-        covariate_c: float,
-        surprise: Surprise,
-        quiet: Singles,
-    ) -> Scored:
-        uncertainty = self.learnt.model.uncertainty(scored.covariates)
+    def _learn(self, reading: Reading, assessed: Assessed, quiet: Singles) -> Scored:
+        fit, plain, surprise, _ = assessed
+        noise, uncertainty = plain + fit.blur, fit.uncertainty
         # A noisy reading counts for less; what it shares with the previous one is not noise.
         excess = max(surprise.fresh_level, 2 * surprise.fresh_peak / self._odd_peak - 1)
         if excess > 1 + 3.5 / math.sqrt(self.looks):
-            scored.noise += (excess - 1) * (scored.noise + uncertainty)
+            noise += (excess - 1) * (noise + uncertainty)
+        loudness = noise / (1 + fit.blur + uncertainty)
         # At a new temperature, interference cannot be told from news: no one reading settles it.
-        trusted = scored.noise + _CAUTION * uncertainty**2 / (uncertainty + scored.noise)
-        self.learnt.model.covariance[0, 0] += self.wander.drift
+        trusted = noise + _CAUTION * uncertainty**2 / (uncertainty + noise)
+        self.learnt.drift(self.wander.drift)
         variance = self.learnt.update(
-            scored.covariates, scored.residual, trusted, reading.number, reading.time
+            fit.covariates, fit.residual, trusted, reading.number, reading.time, fit.lesson
         )
-        if variance < 1.3 * scored.noise:
+        if variance < 1.3 * (noise - fit.blur):
             self.wander.follow(surprise.persistence)
             self.noise.follow(surprise.level if surprise.level < 2 else surprise.fresh_level)
             if surprise.level < 2:
-                self.noise.learn(scored.residual, variance, quiet)
-        self.previous = scored.residual * np.float32(trusted / variance)
-        self.previous_noise, self.previous_c = scored.noise, reading.temperature_c
+                self.noise.learn(fit.residual, variance, quiet)
+        self.previous = fit.residual * np.float32(trusted / variance)
+        self.previous_noise, self.previous_c = noise, reading.temperature_c
 
-        self.compensator.accept(pose, covariate_c)
-        self.coverage.add(covariate_c)
-        if reading.temperature_c is not None and self.compensator.by_stretch:
-            self.thermometer_agrees = self.thermometer.agrees(covariate_c, reading.temperature_c)
+        self.compensator.accept(fit)
+        self.coverage.add(fit.covariate_c)
+        if reading.temperature_c is not None:
+            self.thermometer_agrees = self.thermometer.agrees(
+                fit.covariate_c, reading.temperature_c
+            )
         # A cell that a stretched reading left empty has missed its lesson, and stays unmonitored.
-        end = last_cell(self.band, pose.stretch, pose.delay)
+        stretch, delay, gain, _ = fit.pose
+        end = last_cell(self.band, stretch, delay)
         if end < self.last_cell or self.learnt.bank.updates % _REFRESH == 0:
             self.last_cell = min(end, self.last_cell)
             self.noise.refresh(live_cells(self.band, self.last_cell))
-        return scored
+        return Scored(fit.covariates, fit.residual, noise, stretch, abs(gain), loudness)
 
 
 @kernel

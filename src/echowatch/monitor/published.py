@@ -8,15 +8,15 @@ from numpy.polynomial.chebyshev import chebvander
 from echowatch.dsp.arrays import Doubles, Flags, Singles, power
 from echowatch.dsp.envelope import Band
 from echowatch.dsp.glr import OnsetBank
-from echowatch.dsp.registration import POSE_DIRECTIONS, Pose, register, register_stretch
+from echowatch.dsp.registration import Pose, plain_problem, register, register_stretch
 from echowatch.dsp.regression import combine
 from echowatch.monitor.alignment import (
     STRETCH_PER_C,
-    UNSHAPED,
     Alignment,
-    directions_of,
+    align,
     last_cell,
     live_cells,
+    overall_stretch,
 )
 from echowatch.monitor.outcome import Verdict
 from echowatch.monitor.reading import Evidence, Reading, Scored
@@ -62,14 +62,10 @@ class Stretcher:
     def apply(self, band: Band, envelope: Singles) -> Singles:
         if not self.has_echoes:
             return envelope
-        directions, weights = directions_of(self.reference, band), live_cells(band, self.last_cell)
-        guess, free = Pose(self.stretch, 0.0, 1.0, 0.0), np.zeros(POSE_DIRECTIONS)
-        start = register(
-            envelope, UNSHAPED, band.geometry, directions, directions, weights, free, guess, False
-        )
-        self.stretch, registered = register_stretch(
-            envelope, band.geometry, directions, weights, start[0].stretch
-        )
+        problem = plain_problem(self.reference, band.geometry, live_cells(band, self.last_cell))
+        pose = register(envelope, problem, Pose(self.stretch)).pose
+        start = overall_stretch(band, self.reference, pose)
+        self.stretch, registered = register_stretch(envelope, problem, start)
         return registered
 
 
@@ -89,7 +85,7 @@ class Stretched:
         stretcher = Stretcher(aligned.reference, aligned.has_echoes, aligned.last_cell)
         rows, wave_c = [], []
         for reading, pose in zip(aligned.readings, aligned.poses, strict=True):
-            stretcher.stretch = pose.stretch
+            stretcher.stretch = overall_stretch(band, aligned.reference, pose)
             rows.append(stretcher.apply(band, reading.values))
             wave_c.append(stretcher.stretch / STRETCH_PER_C)
         measured_c = aligned.temperatures_c
@@ -119,8 +115,9 @@ class PublishedDetector:
 
     @classmethod
     def from_baselines(
-        cls, band: Band, aligned: Alignment, optimal_baseline: bool
+        cls, band: Band, baselines: list[Reading], optimal_baseline: bool
     ) -> "PublishedDetector":
+        aligned = align(band, baselines)
         base = Stretched.prepare(band, aligned)
         components = 2 * float(live_cells(band, aligned.last_cell).sum())
         if optimal_baseline:
@@ -137,8 +134,9 @@ class PublishedDetector:
             if reading.temperature_c is not None:
                 coverage.add(reading.temperature_c)
         return cls(
-            band, base.stretcher, optimal_baseline, rows, base.low_c, base.high_c, base.by_thermometer,
-            max(variance, 1e-30), OnsetBank.empty(0, band.cells, WINDOW), base.values[-1], coverage,
+            band, base.stretcher, optimal_baseline, rows, base.low_c, base.high_c,
+            base.by_thermometer, max(variance, 1e-30), OnsetBank.empty(0, band.cells, WINDOW),
+            base.values[-1], coverage,
         )  # fmt: skip
 
     def observe(self, reading: Reading, masked: Flags) -> Scored | Verdict:

@@ -28,6 +28,7 @@ class Scored:
     noise: float
     stretch: float
     gain: float
+    loudness: float = 1.0  # The noise, less what a new temperature explains.
 
 
 @dataclass(slots=True)

@@ -9,22 +9,29 @@ import math
 import numpy as np
 
 from echowatch.dsp.envelope import Band
-from echowatch.monitor.alignment import Alignment
+from echowatch.monitor.alignment import align
 from echowatch.monitor.detector import Detector
 from echowatch.monitor.options import FEWEST_BASELINES
+from echowatch.monitor.reading import Reading
+from echowatch.monitor.realignment import choose_guide, realign, stretch_is_fine
 
 _CORRELATED = 0.1
 _MARGIN = 1.7  # The rehearsal covers days, and years will bring worse.
 
 
-def commission(band: Band, aligned: Alignment) -> Detector:
-    detector, half = Detector.from_baselines(band, aligned), len(aligned.readings) // 2
+def commission(band: Band, baselines: list[Reading]) -> Detector:
+    aligned = align(band, baselines)
+    if guide := choose_guide(band, aligned):
+        aligned = realign(band, aligned, guide, baselines)
+    detector, half = Detector.from_baselines(band, aligned, guide), len(aligned.readings) // 2
     wander = detector.wander
+    if guide or (aligned.has_echoes and not stretch_is_fine(band, aligned)):
+        wander.caution = _MARGIN  # Its pose is least sure at new temperatures, which are to come.
     restless = len(detector.compensator.patterns) or wander.persistence > _CORRELATED
     if not restless or half < FEWEST_BASELINES:
         return detector
 
-    understudy = Detector.from_baselines(band, aligned.head(half))
+    understudy = Detector.from_baselines(band, aligned.head(half), guide)
     understudy.wander.tolerance = math.inf
     unmasked, peak = np.zeros(band.cells, bool), 0.0
     for reading in aligned.readings[half:]:

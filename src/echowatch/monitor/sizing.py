@@ -48,8 +48,7 @@ class Sizer:
     def update(self, scored: Scored, evidence: Evidence) -> None:
         added = scored.covariates.size - len(self.seen)
         if added:
-            assert evidence.model is not None
-            self.filter.extend(np.full(added, evidence.model.covariance.diagonal()[-added:].max()))
+            self.filter.extend(added)
             self.seen = np.pad(self.seen, ((0, added), (0, 0)))
         residual = scored.residual[self.cell :: evidence.score.size] / np.float64(self.sigma)
         state = (self.filter.coefficients, self.filter.covariance)

@@ -25,16 +25,20 @@ def rebuild(kind: type[T], snapshot: Snapshot) -> T:
 
 
 def _store(snapshot: Snapshot, path: str, value: Any) -> None:
-    if dataclasses.is_dataclass(value):
+    if _is_record(type(value)):
         snapshot[path] = type(value).__name__
-        for field in dataclasses.fields(value):
-            _store(snapshot, f"{path}/{field.name}", getattr(value, field.name))
+        for name, _ in _field_hints(type(value)):
+            _store(snapshot, f"{path}/{name}", getattr(value, name))
     elif isinstance(value, list):
         snapshot[path] = len(value)
         for index, item in enumerate(value):
             _store(snapshot, f"{path}/{index}", item)
     elif isinstance(value, np.ndarray):
         snapshot[path] = value.copy()
+    elif isinstance(value, complex):
+        snapshot[path] = np.array([value.real, value.imag])
+    elif isinstance(value, np.float32):
+        raise TypeError(f"{path} is in single precision, and would be restored in double")
     elif isinstance(value, np.generic):
         snapshot[path] = value.item()
     else:
@@ -47,19 +51,22 @@ def _load(snapshot: Snapshot, path: str, hint: Any) -> Any:
     if value is None and NoneType in choices:
         return None
     if isinstance(value, np.ndarray):
-        return np.array(value)
+        return complex(*value.tolist()) if hint is complex else np.array(value)
     for choice in choices:
         if get_origin(choice) is list:
             return [_load(snapshot, f"{path}/{i}", get_args(choice)[0]) for i in range(value)]
-        if not dataclasses.is_dataclass(choice):
+        if not _is_record(choice):
             return choice(value)
-        if isinstance(choice, type) and choice.__name__ == value:
+        if choice.__name__ == value:
             hints = _field_hints(choice)
             return choice(**{name: _load(snapshot, f"{path}/{name}", h) for name, h in hints})
     raise ValueError(f"{path} holds {value!r}")
 
 
+def _is_record(kind: Any) -> bool:
+    return dataclasses.is_dataclass(kind) or hasattr(kind, "_fields")
+
+
 @cache
 def _field_hints(kind: type) -> list[tuple[str, Any]]:
-    hints = get_type_hints(kind)
-    return [(field.name, hints[field.name]) for field in dataclasses.fields(kind)]
+    return list(get_type_hints(kind).items())

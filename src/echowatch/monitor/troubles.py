@@ -12,6 +12,7 @@ _DROWNED = 100.0  # Times the baselines' noise variance.
 _LASTS = dict.fromkeys(AlarmKind, 5) | {AlarmKind.FROZEN: 8, AlarmKind.THERMOMETER: 12}
 
 Symptom = tuple[AlarmKind, str]
+_AT_ODDS = (AlarmKind.THERMOMETER, "the thermometer is at odds with the waveform")
 _OF_VERDICT: dict[Verdict, Symptom] = {
     Verdict.FLAT: (AlarmKind.DEAD, "the trace is flat"),
     Verdict.NO_ECHO: (AlarmKind.DEAD, "the trace has lost its echoes"),
@@ -26,14 +27,16 @@ _OF_VERDICT: dict[Verdict, Symptom] = {
 
 def symptoms_of(result: Scored | Verdict, thermometer_agrees: bool, damaged: bool) -> list[Symptom]:
     if isinstance(result, Verdict):
+        if result is Verdict.OUT_OF_RANGE and not thermometer_agrees:
+            return [_AT_ODDS]
         return [_OF_VERDICT[result]] if result in _OF_VERDICT else []
     symptoms = []
     if result.gain < _WEAK_GAIN:
         symptoms.append((AlarmKind.COUPLING, "the echoes have fallen to under half their size"))
-    elif result.noise > _DROWNED and not damaged:
+    elif result.loudness > _DROWNED and not damaged:
         symptoms.append((AlarmKind.UNUSABLE, "the noise is over ten times the baseline's"))
     if not thermometer_agrees:
-        symptoms.append((AlarmKind.THERMOMETER, "the thermometer is at odds with the waveform"))
+        symptoms.append(_AT_ODDS)
     return symptoms
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from echowatch.dsp.arrays import Doubles
+from echowatch.dsp.basis import Smoothness
 from echowatch.dsp.step_filter import StepFilter
 
 _WIDTH_C = 60.0
@@ -63,7 +64,7 @@ class Trend:
 
     def reaches(self, temperature_c: float) -> bool:
         """Grow the temperature model to here if it can. The other methods rely on that."""
-        return self.filter.basis.at(temperature_c)[2] or self.filter.cover(temperature_c)
+        return self.filter.covariates_at(temperature_c) is not None
 
     def expected_hz(self, temperature_c: float) -> float:
         covariates = self.filter.basis.at(temperature_c)[0]
@@ -116,4 +117,4 @@ class Trend:
 
 
 def _fitted(temperatures_c: Doubles, values: Doubles, unit: float) -> StepFilter:
-    return StepFilter.from_baselines(temperatures_c, values / unit, _WIDTH_C, (_BUMP / unit) ** 2)
+    return StepFilter.from_baselines(temperatures_c, values / unit, Smoothness(_WIDTH_C, _BUMP / unit))

@@ -60,7 +60,7 @@ def _channel_lines(channel: ChannelReplay) -> Iterator[str]:
         yield f"  Not monitored: {channel.reason}."
     elif channel.state is ChannelState.LEARNING:
         learnt = channel.verdicts[Verdict.BASELINE]
-        yield f"  Nothing scored: it has {learnt} of its {channel.baselines} baselines (--baselines)."
+        yield f"  Nothing scored: {learnt} of {channel.baselines} baselines so far (--baselines)."
     if scores := [score for score in channel.peak_scores if score is not None]:
         yield f"  Highest score {max(scores):,.1f}, against a threshold of {channel.threshold:g}."
     if channel.portrait:

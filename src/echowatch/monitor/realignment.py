@@ -1,0 +1,107 @@
+"""Register the baselines again under a guide, where one reference could not pin them down."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from echowatch.dsp.arrays import to_complex
+from echowatch.dsp.envelope import Band
+from echowatch.dsp.registration import UNSHAPED, Pose
+from echowatch.dsp.step_filter import StepFilter
+from echowatch.monitor import baseline_fit, guided
+from echowatch.monitor.alignment import (
+    STRETCH_PER_C,
+    Alignment,
+    last_cell,
+    live_cells,
+    overall_stretch,
+)
+from echowatch.monitor.compensation import Compensated, Compensator
+from echowatch.monitor.guide import RIPPLE, Guide, find_anchors, stretch_error_c
+from echowatch.monitor.reading import Reading
+
+_FINE_STRETCH_C = 0.5
+_ROUNDS = 4
+_USUAL_SPREAD, _LAST_STEP_RAD = 3.0, 1e-3
+
+
+def stretch_is_fine(band: Band, aligned: Alignment) -> bool:
+    live = live_cells(band, aligned.last_cell)
+    return stretch_error_c(band, aligned.reference, live) < _FINE_STRETCH_C
+
+
+def choose_guide(band: Band, aligned: Alignment) -> Guide | None:
+    """None where the stretch can serve as the temperature, or there is nothing to register."""
+    live, measured_c = live_cells(band, aligned.last_cell), aligned.temperatures_c
+    reference, stretch_per_c = aligned.reference, _stretch_per_c(band, aligned)
+    origin_c = aligned.medoid.temperature_c
+    if origin_c is None:
+        origin_c = 0.0 if measured_c is None else float(np.nanmedian(measured_c))
+    guide = Guide(find_anchors(reference, live)[0], origin_c, stretch_per_c)
+    if not aligned.has_echoes:
+        return guide if _steady(aligned) else None
+    fine = guide.reads_temperature and stretch_is_fine(band, aligned)
+    return None if fine or measured_c is None else guide
+
+
+def realign(band: Band, aligned: Alignment, guide: Guide, readings: list[Reading]) -> Alignment:
+    """Each round registers the baselines against a fit to the round before."""
+    live = live_cells(band, aligned.last_cell)
+    sigma, prior = baseline_fit.scales(aligned, live, RIPPLE)
+    weights = live / np.float32(sigma**2)
+    rows, rows_c = aligned.reference[None], np.array([guide.origin_c])
+    fits: dict[int, Compensated] = {}
+    for _ in range(_ROUNDS):
+        reference = rows.mean(axis=0)
+        learnt = StepFilter.from_baselines(rows_c, rows - reference, prior)
+        compensator = Compensator(
+            band, reference, rows[:0], UNSHAPED, guide, _USUAL_SPREAD, 0.0, _LAST_STEP_RAD, Pose(),
+            guide.origin_c,
+        )  # fmt: skip
+        for i, reading in enumerate(readings):
+            if earlier := fits.get(i):
+                compensator.pose = Pose(earlier.pose.stretch, earlier.pose.delay, misfit=1.0)
+                compensator.covariate_c = earlier.covariate_c
+            fit = guided.compensate(
+                compensator, guide, learnt, reading.values, weights, reading.temperature_c
+            )
+            if isinstance(fit, Compensated):
+                fits[i] = fit
+        registered = np.array([fit.registered for fit in fits.values()])
+        covariates_c = np.array([fit.covariate_c for fit in fits.values()])
+        design = baseline_fit.design_for(covariates_c, prior)
+        kept = baseline_fit.without_outliers(design, registered, live)
+        rows, rows_c = registered[kept], covariates_c[kept]
+        variance = baseline_fit.robust_variance(baseline_fit.residuals(design[kept], rows)[0], live)
+        weights = live / np.maximum(variance, np.float32(sigma**2 / 100))
+    poses = [fit.pose for fit in fits.values()]
+    return replace(
+        aligned,
+        readings=[readings[i] for i in fits],
+        registered=registered,
+        poses=poses,
+        covariates_c=covariates_c,
+        has_echoes=True,
+        last_cell=min(last_cell(band, pose.stretch, pose.delay) for pose in poses),
+    )
+
+
+def _steady(aligned: Alignment) -> bool:
+    """Whether baselines at like temperatures share echoes, though no one reference fits all."""
+    order = np.argsort(aligned.covariates_c, kind="stable")
+    traces = to_complex(aligned.registered[order]).astype(np.complex128)
+    traces /= np.linalg.norm(traces, axis=1, keepdims=True) + 1e-300
+    return bool(np.median(np.abs(np.sum(traces[1:] * traces[:-1].conj(), axis=1))) > 0.8)
+
+
+def _stretch_per_c(band: Band, aligned: Alignment) -> float:
+    """The slope over the baselines, or steel's if they span only a few degrees."""
+    measured_c = aligned.temperatures_c
+    if measured_c is None or not aligned.has_echoes:
+        return STRETCH_PER_C
+    known = np.isfinite(measured_c)
+    stretches = np.array([overall_stretch(band, aligned.reference, one) for one in aligned.poses])
+    warming_c, stretches = measured_c[known], stretches[known]
+    warming_c, stretches = warming_c - np.median(warming_c), stretches - np.median(stretches)
+    far = np.abs(warming_c) > 2
+    return float(np.median([*(stretches[far] / warming_c[far]), *[STRETCH_PER_C] * 3]))
