@@ -15,6 +15,7 @@ from echowatch.dsp.arrays import Doubles, Floats, Integers, add_scaled, dot
 from echowatch.dsp.compile import kernel
 
 _SPARE = 2
+_MOST_SETTLED = 6
 
 
 @dataclass
@@ -22,12 +23,14 @@ class OnsetBank:
     """The first `count` rows are live onsets, in no particular order.
 
     With a window, the onsets are the last `window` updates. With none (0), they thin out with age,
-    two per doubling, and the first is kept for ever.
+    two per doubling, and the first is kept for ever. The first `settled` rows are records of steps
+    that the regression has accepted, which later readings no longer change.
     """
 
     window: int
     updates: int
     count: int
+    settled: int
     started: Integers  # The update that began each onset, from 0.
     labels: Doubles  # The caller's reading number and time for it.
     absorbed: Doubles
@@ -43,6 +46,7 @@ class OnsetBank:
             window,
             updates=0,
             count=0,
+            settled=0,
             started=np.zeros(rows, np.int64),
             labels=np.zeros((rows, 2)),
             absorbed=np.zeros((rows, covariates)),
@@ -66,6 +70,14 @@ class OnsetBank:
         self.count = _begin(*bank, self.count, self.updates, self.window, float(reading), time)
         _accumulate(*bank[2:], self.count, covariates, gain, innovation, variance)
         self.updates += 1
+
+    def settle(self, row: int, whole: Doubles) -> None:
+        """Keep this onset as a record, and drop the live ones, which all hold part of its step."""
+        place = min(self.settled, _MOST_SETTLED - 1)
+        for rows in (self.labels, self.evidence, self.sums):
+            rows[place] = rows[row]
+        self.started[place], self.absorbed[place] = 0, whole
+        self.count = self.settled = place + 1
 
     def extend(self, covariates: int) -> None:
         self.absorbed = np.pad(self.absorbed, ((0, 0), (0, covariates)))

@@ -10,7 +10,7 @@ from echowatch.dsp.compile import kernel
 
 @dataclass
 class Regression:
-    """A row of coefficients per covariate. The covariance is in noise variances, and starts at 1."""
+    """A row of coefficients per covariate. Their covariance, in noise variances, starts at 1."""
 
     coefficients: Floats
     covariance: Doubles
@@ -24,7 +24,7 @@ class Regression:
 
     def learn(self, covariates: Doubles, innovation: Floats, noise: float) -> tuple[Doubles, float]:
         """Absorb a reading's innovation. Return the gain k and the innovation's variance v."""
-        return _learn(self.coefficients, self.covariance, covariates, innovation, noise)
+        return absorb(self.coefficients, self.covariance, covariates, innovation, noise)
 
     def extend(self, added: int) -> None:
         """Add covariates that have been zero so far."""
@@ -57,7 +57,7 @@ def _uncertainty(covariance: Doubles, covariates: Doubles) -> float:
 
 
 @kernel
-def _learn(
+def absorb(
     coefficients: Floats, covariance: Doubles, covariates: Doubles, innovation: Floats, noise: float
 ) -> tuple[Doubles, float]:
     spread = combine(covariates, covariance)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from echowatch.dsp.arrays import Doubles, Floats
 from echowatch.dsp.basis import MOST_BUMPS, Smoothness, TemperatureBasis
 from echowatch.dsp.glr import OnsetBank
@@ -41,6 +43,15 @@ class StepFilter:
     def drift(self, variance: float) -> None:
         """Let the baseline take a step of a random walk."""
         self.model.covariance[0, 0] += variance / self.basis.prior.level**2
+
+    def accept_step(self, row: int) -> None:
+        """Put an onset's step into the baseline at every temperature, as Willsky and Jones do."""
+        bank, whole = self.bank, np.zeros(self.basis.size)
+        whole[0] = 1 / self.basis.prior.level
+        missing = whole - bank.absorbed[row]
+        self.model.coefficients += np.outer(missing / bank.evidence[row], bank.sums[row])
+        self.model.covariance += np.outer(missing, missing) / bank.evidence[row]
+        bank.settle(row, whole)
 
     def update(
         self,

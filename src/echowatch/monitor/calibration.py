@@ -83,8 +83,8 @@ def calibrate(band: Band, aligned: Alignment, guide: Guide | None) -> Calibratio
     # Its square is the error of applying it linearly, which must stay well under the noise.
     last_step_rad = 0.25 / max(30.0, float((power(reference) * noise.weights).max()) ** 0.25)
     compensator = Compensator(
-        band, reference, shapes, taps, guide, spread, energy * aligned.has_echoes, last_step_rad, pose,
-        float(covariates_c[last]),
+        band, reference, shapes, taps, guide, spread, energy * aligned.has_echoes, last_step_rad,
+        pose, float(covariates_c[last]),
     )  # fmt: skip
     learnt = StepFilter.from_baselines(kept_c, values, prior)
     return Calibration(compensator, learnt, noise, wander)

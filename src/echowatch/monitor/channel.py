@@ -103,6 +103,9 @@ class Monitor:
             evidence, threshold = detector.evidence(), self._threshold(detector)
             tracker.follow(scored, evidence, threshold)
             tracker.discover(reading, evidence, threshold)
+            if isinstance(detector, Detector) and (row := tracker.large_step(evidence)) is not None:
+                detector.accept_step(row, tracker.masked)
+                tracker.rebase(detector.evidence())
         return scored
 
     def _note_troubles(self, result: Scored | Verdict, number: int, time: float) -> None:

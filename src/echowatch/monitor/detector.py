@@ -52,6 +52,7 @@ class Detector:
     coverage: Coverage
     last_cell: int
     brightness: Singles
+    peak: float
     previous: Singles
     previous_noise: float
     previous_c: float | None
@@ -75,7 +76,8 @@ class Detector:
         brightness = (size / max(size.max(), 1e-30) * aligned.has_echoes).astype(np.float32)
         return cls(
             band, start.compensator, start.learnt, start.noise, start.wander, thermometer, coverage,
-            aligned.last_cell, brightness, np.zeros(2 * band.cells, np.float32), 1.0, None, [],
+            aligned.last_cell, brightness, float(size.max()),
+            np.zeros(2 * band.cells, np.float32), 1.0, None, [],
             np.zeros(0), np.zeros(band.cells, np.float32),
         )  # fmt: skip
 
@@ -101,9 +103,15 @@ class Detector:
         self._score(masked)
         return result
 
+    def accept_step(self, row: int, masked: Flags) -> None:
+        """Left out, a large step would bend the baseline between old and new temperatures."""
+        self.learnt.accept_step(row)
+        self.previous = np.zeros_like(self.previous)
+        self._score(masked)
+
     def evidence(self) -> Evidence:
         learnt, noise = self.learnt, self.noise
-        profile = (noise.weights, noise.variance, self.brightness)
+        profile = (noise.weights, noise.variance, self.brightness, self.peak)
         return Evidence(learnt.bank, learnt.model, self.discounts, *profile, self.score)
 
     def coverage_c(self) -> tuple[Doubles, Doubles]:
@@ -241,7 +249,9 @@ class Detector:
         if end < self.last_cell or self.learnt.bank.updates % _REFRESH == 0:
             self.last_cell = min(end, self.last_cell)
             self.noise.refresh(live_cells(self.band, self.last_cell))
-        return Scored(fit.covariates, fit.residual, noise, stretch, abs(gain), loudness)
+        return Scored(
+            fit.covariates, fit.residual, noise, stretch, abs(gain), uncertainty, loudness
+        )
 
 
 @kernel

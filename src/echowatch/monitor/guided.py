@@ -1,4 +1,4 @@
-"""Compensate a reading under a guide: start from the thermometer, and let the waveform refine it."""
+"""Compensate a reading under a guide: start from the thermometer, and let the trace refine it."""
 
 import numpy as np
 

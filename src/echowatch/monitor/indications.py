@@ -1,6 +1,7 @@
 """Turn scores into tracked indications: one for each defect, and none for its ghosts."""
 
 import cmath
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,9 @@ MOST_TRACKS = 16
 _BEHIND, _BEHIND_ECHO, _NEARBY, _IN_FRONT, _IN_FRONT_ECHO = 0.1, 1.0, 0.06, 0.005, 0.5
 _SWING = 2.5  # A ghost can turn with temperature, and so move by twice its size.
 _GHOST_SCORE = 11.0
+# Shadows unsettle registration, which can show at any large echo, and at any later time.
+_BRIGHT, _AT_ECHOES = 0.15, 0.4
+_LARGE_SIGMAS, _LARGE_GROWTH, _WELL_MEASURED = 5.0, 0.1, 400.0
 _SIGNIFICANT = 0.3  # Of the largest change in the trace.
 
 
@@ -79,9 +83,10 @@ class Tracker:
             high = evidence.score.size if track.widespread else near + self.reach // 2 + 1
             cell = low + int(evidence.score[low:high].argmax())
             track.score = float(evidence.score[cell])
-            row = _best_row(bank.sums, bank.evidence, evidence.discounts, cell)
+            row = _best_row(bank.sums, bank.evidence, evidence.discounts, cell, 0)
             lead = track.score - 1.5 * evidence.score[track.sizer.cell]
-            if lead > 0 and track.score > threshold:
+            # Later, the best onset may be a new temperature's, whose step says nothing of size.
+            if lead > 0 and bank.labels[row, 0] <= track.first_reading:
                 track.sizer = Sizer.start(evidence, cell, row)
             else:
                 track.sizer.update(scored, evidence)
@@ -90,7 +95,7 @@ class Tracker:
                 self._mask(cell)
             if track.widespread:
                 self.allowance[:near] = self.allowance[:near].clip(min=track.amplitude)
-            self._allow(evidence, cell, row)
+            self._allow(track, evidence, cell, row)
 
     def discover(self, reading: Reading, evidence: Evidence, threshold: float) -> None:
         """Open an indication for each change that the known ones do not account for."""
@@ -102,8 +107,30 @@ class Tracker:
             )  # fmt: skip
             if cell < 0:
                 return
-            row = _best_row(bank.sums, bank.evidence, evidence.discounts, cell)
+            row = _best_row(bank.sums, bank.evidence, evidence.discounts, cell, 0)
             self._open(reading, evidence, threshold, cell, row)
+
+    def large_step(self, evidence: Evidence) -> int | None:
+        """The onset of a large and well-measured step at an indication, if it has had one."""
+        bank = evidence.bank
+        for track in self.tracks:
+            cell = track.sizer.cell
+            row = _best_row(bank.sums, bank.evidence, evidence.discounts, cell, bank.settled)
+            step = math.hypot(*bank.sums[row, cell :: evidence.score.size].tolist())
+            sigmas = step / max(bank.evidence[row], 1e-20) / track.sizer.sigma
+            large = sigmas > max(_LARGE_SIGMAS, _LARGE_GROWTH * abs(track.sizer.echo))
+            if (
+                large
+                and row >= bank.settled
+                and sigmas**2 * bank.evidence[row] > 2 * _WELL_MEASURED
+            ):
+                return row
+        return None
+
+    def rebase(self, evidence: Evidence) -> None:
+        """Take note that the channel's baseline has been changed."""
+        for track in self.tracks:
+            track.sizer.rebase(evidence)
 
     def _open(
         self, reading: Reading, evidence: Evidence, threshold: float, strongest: int, row: int
@@ -138,16 +165,16 @@ class Tracker:
                 Sizer.start(evidence, strongest if widespread else cell, row),
             )
         )  # fmt: skip
-        self._allow(evidence, cell, row)
+        self._allow(self.tracks[-1], evidence, cell, row)
 
     def _mask(self, cell: int) -> None:
         self.masked[max(cell - self.reach, 0) : cell + self.reach + 1] = True
 
-    def _allow(self, evidence: Evidence, cell: int, row: int) -> None:
+    def _allow(self, track: Track, evidence: Evidence, cell: int, row: int) -> None:
         bank = evidence.bank
         _raise_allowance(
             self.allowance, bank.sums[row], bank.evidence[row], evidence.weights,
-            evidence.brightness, cell, self.reach,
+            evidence.brightness, cell, track.amplitude, self.reach,
         )  # fmt: skip
 
 
@@ -168,9 +195,9 @@ def _between_cells(score: Floats, cell: int) -> float:
 
 
 @kernel
-def _best_row(sums: Singles, evidence: Doubles, discounts: Doubles, cell: int) -> int:
+def _best_row(sums: Singles, evidence: Doubles, discounts: Doubles, cell: int, first: int) -> int:
     best, top, cells = 0, -1.0, sums.shape[1] // 2
-    for row in range(discounts.size):
+    for row in range(first, discounts.size):
         strength = float(sums[row, cell]) ** 2 + float(sums[row, cells + cell]) ** 2
         strength /= max(evidence[row] * discounts[row], 1e-20)
         if strength > top:
@@ -195,7 +222,7 @@ def _strongest_new(
             continue
         if score[cell] < max(score[max(cell - 1, 0)], score[min(cell + 1, score.size - 1)]):
             continue
-        row = _best_row(sums, evidence, discounts, cell)
+        row = _best_row(sums, evidence, discounts, cell, 0)
         if (
             np.hypot(sums[row, cell], sums[row, score.size + cell])
             > allowance[cell] * evidence[row]
@@ -212,12 +239,14 @@ def _raise_allowance(
     weights: Singles,
     brightness: Singles,
     source: int,
+    own: float,
     reach: int,
 ) -> None:
     """Put down to a defect what changed along with it, as far as it could have caused that."""
     cells = weights.size
-    own = np.hypot(sums[source], sums[cells + source]) / evidence
     for cell in range(cells):
+        if brightness[cell] > _BRIGHT:
+            allowance[cell] = max(allowance[cell], _AT_ECHOES * brightness[cell] * own)
         strength = sums[cell] * sums[cell] + sums[cells + cell] * sums[cells + cell]
         if strength * weights[cell] < 2 * _GHOST_SCORE * evidence:
             continue

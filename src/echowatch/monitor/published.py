@@ -165,7 +165,9 @@ class PublishedDetector:
         brightness = (size / max(size.max(), 1e-30)).astype(np.float32)
         variance = np.full(live.size, self.variance, np.float32)
         score = self.bank.scores(weights, discounts)
-        return Evidence(self.bank, None, discounts, weights, variance, brightness, score)
+        return Evidence(
+            self.bank, None, discounts, weights, variance, brightness, float(size.max()), score
+        )
 
     def coverage_c(self) -> tuple[Doubles, Doubles]:
         return self.coverage.centres_c, self.coverage.counts

@@ -28,6 +28,7 @@ class Scored:
     noise: float
     stretch: float
     gain: float
+    uncertainty: float = 0.0  # Of the baseline at this temperature.
     loudness: float = 1.0  # The noise, less what a new temperature explains.
 
 
@@ -41,6 +42,7 @@ class Evidence:
     weights: Singles  # One over the residual's variance per component; zero where not monitored.
     variance: Singles  # The noise, before registration takes its share.
     brightness: Singles  # The baseline's envelope, as a part of its highest echo.
+    peak: float  # That echo.
     score: Singles
 
     def step_from(self, time: float) -> tuple[Singles, Singles]:

@@ -10,13 +10,15 @@ import numpy as np
 
 from echowatch.dsp.arrays import Doubles, dot
 from echowatch.dsp.compile import kernel
-from echowatch.dsp.regression import Regression, combine
+from echowatch.dsp.regression import Regression, absorb, combine
 from echowatch.monitor.reading import Evidence, Scored
 
 _SIZE, _RATE, _BASELINE = 0, 1, 2
 # Deviations per reading: of the size and of the rate, as parts of the size plus one sigma.
 _SIZE_WALK, _RATE_WALK = 2e-3, 1e-5
 _JUMP = 9.0
+_UNSTEADY = 0.01
+_FAMILIAR = 0.2
 
 
 @dataclass
@@ -26,6 +28,7 @@ class Sizer:
     cell: int
     sigma: float
     filter: Regression
+    unsteady: float  # The deviation that registration adds at a large echo.
     seen: Doubles  # The channel's coefficients at this cell, before the coming reading.
 
     @classmethod
@@ -43,7 +46,8 @@ class Sizer:
         age = bank.updates - bank.started[row]
         trend = np.array([0.5, 1 / max(age, 20)])
         covariance[:_BASELINE, :_BASELINE] += np.outer(trend, trend) * (step @ step) / 8
-        return cls(cell, sigma, Regression(state, covariance), seen)
+        unsteady = _UNSTEADY * float(evidence.brightness[cell]) * evidence.peak / sigma
+        return cls(cell, sigma, Regression(state, covariance), unsteady, seen)
 
     def update(self, scored: Scored, evidence: Evidence) -> None:
         added = scored.covariates.size - len(self.seen)
@@ -52,10 +56,18 @@ class Sizer:
             self.seen = np.pad(self.seen, ((0, added), (0, 0)))
         residual = scored.residual[self.cell :: evidence.score.size] / np.float64(self.sigma)
         state = (self.filter.coefficients, self.filter.covariance)
-        covariates, innovation = _advance(
-            *state, self.seen, scored.covariates, residual, scored.noise
+        _advance(
+            *state,
+            self.seen,
+            scored.covariates,
+            residual,
+            scored.noise,
+            self.unsteady,
+            scored.uncertainty > _FAMILIAR,
         )
-        self.filter.learn(covariates, innovation, scored.noise)
+        self.rebase(evidence)
+
+    def rebase(self, evidence: Evidence) -> None:
         self.seen = _column(evidence, self.cell) / self.sigma
 
     @property
@@ -86,8 +98,9 @@ def _advance(
     channel_covariates: Doubles,
     residual: Doubles,
     noise: float,
-) -> tuple[Doubles, Doubles]:
-    """Step the filter on by a reading, and return that reading's covariates and innovation."""
+    unsteady: float,
+    novel: bool,
+) -> None:
     covariates = np.zeros(state.shape[0])
     covariates[_SIZE] = 1.0
     for i in range(channel_covariates.size):
@@ -106,7 +119,16 @@ def _advance(
     predicted = combine(covariates, state)
     for part in range(2):
         innovation[part] += residual[part] - predicted[part]
+    doubt = dot(combine(covariates, covariance), covariates)
+    noise += unsteady**2 + _UNSTEADY**2 * scale
     surprise = dot(innovation, innovation) / 2
-    if surprise > _JUMP * (noise + dot(combine(covariates, covariance), covariates)):
+    # The size has jumped only if the channel's own baseline is surprised as well.
+    if not novel and min(surprise, dot(residual, residual) / 2) > _JUMP * (noise + doubt):
         covariance[_SIZE, _SIZE] += surprise
-    return covariates, innovation
+    sizes, doubts = state[:_BASELINE].copy(), covariance[:_BASELINE, :_BASELINE].copy()
+    absorb(state, covariance, covariates, innovation, noise)
+    if novel:
+        # A new temperature teaches the baseline, but cannot tell of the size (Schmidt's filter).
+        for i in range(_BASELINE):
+            for j in range(2):
+                state[i, j], covariance[i, j] = sizes[i, j], doubts[i, j]

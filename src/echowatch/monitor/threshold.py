@@ -8,12 +8,13 @@ YEAR_S = 365.25 * 24 * HOUR_S
 # Chance crossings of a threshold h come at this many times exp(-h) per independent cell and
 # reading. Onsets and the peaks between cells add looks; benchmarks/qualification.py checks it.
 _CROSSINGS = 12.0
+_MARGIN = 2.0  # A budget is a ceiling, so aim under it.
 _LONGEST_INTERVAL_S = 14 * 24 * HOUR_S
 
 
 def derive_threshold(false_alarms_per_year: float, interval_s: float, looks: float) -> float:
     """`looks` is the number of independent cells in a reading."""
-    per_year = _CROSSINGS * looks * YEAR_S / interval_s
+    per_year = _MARGIN * _CROSSINGS * looks * YEAR_S / interval_s
     return math.ceil(10 * math.log(max(per_year / false_alarms_per_year, 1e4))) / 10
 
 

@@ -35,8 +35,9 @@ class Wander:
     def discounts(self, bank: OnsetBank, levels: Doubles, looks: float) -> Doubles:
         """A divisor for each onset's score, given its mean score over `looks` independent cells."""
         tolerance = self.tolerance + 2 * max(self.persistence, 0.0)
+        ages = (bank.started, bank.updates, bank.settled)
         discounts, rise, self.widespread = _discount(
-            levels, bank.evidence, bank.started, bank.updates, tolerance, self.caution, looks
+            levels, bank.evidence, *ages, tolerance, self.caution, looks
         )
         # Correlation alone levels off with age. If old onsets still rise, the baseline lags.
         if rise > 1.6:
@@ -56,16 +57,17 @@ def _discount(
     evidence: Doubles,
     started: Integers,
     now: int,
+    settled: int,
     tolerance: float,
     caution: float,
     looks: float,
 ) -> tuple[Doubles, float, float]:
-    discounts = np.ones(levels.size)
+    discounts = np.full(levels.size, caution)
     # A level measured on few cells is itself uncertain, and errs on the safe side.
     slope, slack = 1.5 + 12 / looks, 1.5 / np.sqrt(looks)
     young, young_count, old, old_count = 1.0, 1, 1.0, 1
     widespread = 0.0
-    for row in range(levels.size):
+    for row in range(settled, levels.size):
         excess = levels[row] - 1
         age = now - started[row]
         # At a new temperature the evidence is slight, and the level rests on the prior.
