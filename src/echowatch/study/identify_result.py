@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echowatch.dsp.modal.candidates import Band
-from echowatch.dsp.modal.frozen import Poles, frequency_response, frozen_poles
+from echowatch.dsp.modal.frozen import frequency_response
 from echowatch.dsp.modal.series import Floats
 from echowatch.dsp.modal.tracks import Mode
 from echowatch.errors import InputError
@@ -43,11 +43,6 @@ class Frozen:
     coefficients: Floats
     innovation_variance: Floats
     deviations: Floats | None = None  # Of the coefficients.
-
-    def poles(self) -> Poles:
-        """Every conjugate pair, spurious or not, with `frequency` in hertz."""
-        found = frozen_poles(self.coefficients)
-        return Poles(found.frequency * self.band.rate_hz, found.damping, found.sharpness_db)
 
     def frf(self, frequency_hz: Floats) -> NDArray[np.complex128]:
         """Scaled so that its squared size is the one-sided power per hertz."""
