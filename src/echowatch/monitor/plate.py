@@ -22,6 +22,8 @@ from echowatch.monitor.plate_map import Scores, damage_map
 
 # A position is taken again each time that the finding's age doubles, up to this many readings.
 SETTLING_READINGS = 256
+# Scores can fade as a baseline learns, so it moves only where this share of the paths points.
+SURE_SHARE = 0.5
 # A further defect needs this many paths to agree, and this share of those that could see it.
 FEWEST_PATHS, AGREEING_SHARE = 4, 0.6
 # Registration leaks a defect's score into the cells ahead of it, by less than this part.
@@ -80,7 +82,7 @@ def _follow(
     own = sorted(sightings, key=lambda s: abs(s.indication.arrival_s - (finding.arrival_s or 0)))
     age = monitors[ledger.lead(finding, own).channel].readings - 1 - finding.reading
     settling = alone and 0 < age <= SETTLING_READINGS and age.bit_count() == 1
-    place = _locate(layout, monitors) if settling else None
+    place = _locate(layout, monitors, SURE_SHARE) if settling else None
     ledger.report_damage(finding, own, place or Place(x_m=finding.x_m, y_m=finding.y_m))
 
 
@@ -92,9 +94,11 @@ def _scores(monitors: Mapping[str, Monitor]) -> dict[str, Scores]:
     }
 
 
-def _locate(layout: Layout, monitors: Mapping[str, Monitor]) -> Place | None:
+def _locate(layout: Layout, monitors: Mapping[str, Monitor], share: float = 0.0) -> Place | None:
     found = damage_map(layout, _scores(monitors))
-    return Place(x_m=found.peak[0], y_m=found.peak[1]) if found else None
+    if found is None or found.values.max() < share:
+        return None
+    return Place(x_m=found.peak[0], y_m=found.peak[1])
 
 
 def _locate_further(
