@@ -117,4 +117,6 @@ class Trend:
 
 
 def _fitted(temperatures_c: Doubles, values: Doubles, unit: float) -> StepFilter:
-    return StepFilter.from_baselines(temperatures_c, values / unit, Smoothness(_WIDTH_C, _BUMP / unit))
+    return StepFilter.from_baselines(
+        temperatures_c, values / unit, Smoothness(_WIDTH_C, _BUMP / unit)
+    )
