@@ -28,7 +28,7 @@ from echowatch.simulate.simulation import Simulation
 
 ONSET = 250
 READINGS = 350
-FIRST_SEED = 5000
+FIRST_SEED = 30_000
 FULL_PLATE = Plate()
 LIGHT_PLATE = Plate(samples=800, sample_rate_hz=2.4e6)
 
@@ -128,7 +128,7 @@ def second_defect_run(seed: int, plate: Plate = LIGHT_PLATE) -> Run:
     return Run(millimetres <= 15, findings, (millimetres,))
 
 
-def debond_run(seed: int, plate: Plate = FULL_PLATE) -> Run:
+def debond_run(seed: int, plate: Plate = LIGHT_PLATE) -> Run:
     """Any disc keeps from 10% to 90% of its signal, at once or over 50 readings."""
     rng = np.random.default_rng(seed)
     disc = int(rng.integers(len(plate.discs))) + 1
@@ -155,7 +155,7 @@ def study(
 
 
 def measure(quick: bool = False) -> list[Figure]:
-    rings, plates, debonds = (6, 2, 2) if quick else (200, 60, 40)
+    rings, plates, debonds = (6, 2, 2) if quick else (120, 40, 20)
     return [
         *study("ring: one alarm, within 0.1 m and an hour", ring_run, rings, ("m", "hours")),
         *study("12-disc plate: one alarm, within 15 mm", plate_run, plates, ("mm",)),

@@ -121,6 +121,17 @@ def test_a_few_paths_of_many_are_not_damage(plate):
     assert plate.acquire() == []
 
 
+@pytest.mark.parametrize(("others_point_m", "changes"), [(0.0, ["raised"]), (0.15, [])])
+def test_faint_paths_bear_out_one_indication_only_at_its_place(plate, others_point_m, changes):
+    for path in PATHS:
+        first_s = arrival_s(path, (0.2 + others_point_m, 0.25))
+        plate[path].score = 3 + 9 * np.exp(-(((AXIS.times_s - first_s) / 5e-6) ** 2))
+    assert plate.acquire() == []
+    plate["250kHz-4-5"].score[:] = 3
+    change(plate, ["250kHz-4-5"], (0.2, 0.25), 20)
+    assert plate.acquire() == changes
+
+
 def test_one_path_of_a_few_alarms_once_its_discs_are_cleared_of_blame(plate):
     for path in [path for path in PATHS if max(LAYOUT.path(path)) > 4]:
         del plate[path]

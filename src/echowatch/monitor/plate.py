@@ -17,13 +17,15 @@ from echowatch.monitor.alarm_ledger import (
 from echowatch.monitor.channel import Monitor
 from echowatch.monitor.finding import Finding
 from echowatch.monitor.layout import Layout
-from echowatch.monitor.plate_discs import Network
+from echowatch.monitor.plate_discs import ENOUGH_PATHS, Network
 from echowatch.monitor.plate_map import Scores, damage_map
 
 # A position is taken again each time that the finding's age doubles, up to this many readings.
 SETTLING_READINGS = 256
 # Scores can fade as a baseline learns, so it moves only where this share of the paths points.
 SURE_SHARE = 0.5
+# Noise passes this share of the threshold at one given cell about once in a thousand readings.
+FAINT_SHARE = 0.4
 # A further defect needs this many paths to agree, and this share of those that could see it.
 FEWEST_PATHS, AGREEING_SHARE = 4, 0.6
 # Registration leaks a defect's score into the cells ahead of it, by less than this part.
@@ -51,9 +53,25 @@ def judge(layout: Layout, monitors: Mapping[str, Monitor], ledger: Ledger) -> li
         if due and (place := _locate_further(layout, sound, findings)):
             own = [sighting for sighting in fresh if _could_be(layout, sighting, place)]
             ledger.report_damage(None, own or fresh, place)
-    elif news and Network(layout, sound).shows_damage(news):
+    elif news and (Network(layout, sound).shows_damage(news) or _borne_out(layout, sound, news)):
         ledger.report_damage(None, news, _locate(layout, sound) or Place())
     return failed
+
+
+def _borne_out(layout: Layout, monitors: Mapping[str, Monitor], news: Sequence[Sighting]) -> bool:
+    """Whether paths too faint to call alone point to the same place as one that has called."""
+    called = {s.channel for s in news if s.indication.score >= (monitors[s.channel].threshold or 0)}
+    if not called or (place := _locate(layout, monitors)) is None:
+        return False
+    voters = {
+        channel
+        for channel, (axis, score, threshold) in _scores(monitors).items()
+        if layout.ends(channel)
+        if _is_high((axis, score, FAINT_SHARE * threshold), _earliest_s(layout, channel, place, 0))
+    }
+    if len(voters) < ENOUGH_PATHS or voters.isdisjoint(called):
+        return False
+    return len(Network(layout, monitors).beyond_suspects(voters)) >= FEWEST_PATHS / 2
 
 
 def _earliest_s(layout: Layout, channel: str, defect: Finding | Place, burst_s: float) -> float:

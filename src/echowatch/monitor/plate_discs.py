@@ -60,10 +60,14 @@ class Network:
         }
         if len(unexplained) < min(ENOUGH_PATHS, ENOUGH_SHARE * len(self._monitors)):
             return False
+        return bool(self.beyond_suspects(unexplained))
+
+    def beyond_suspects(self, changed: set[str]) -> set[str]:
+        """The changed paths that are left when a few discs have taken the blame."""
         for _ in range(max(1, len(self._paths) // DISCS_PER_SUSPECT)):
-            covers = [self._could_cause(own, unexplained) for own in self._paths.values()]
-            unexplained -= max(covers, key=len, default=set())
-        return bool(unexplained)
+            covers = [self._could_cause(own, changed) for own in self._paths.values()]
+            changed = changed - max(covers, key=len, default=set())
+        return changed
 
     def _could_cause(self, own: Sequence[str], changed: set[str]) -> set[str]:
         """A disc cannot change one of its paths far more than the others."""
