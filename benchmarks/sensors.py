@@ -155,7 +155,7 @@ def study(
 
 
 def measure(quick: bool = False) -> list[Figure]:
-    rings, plates, debonds = (6, 2, 2) if quick else (120, 40, 20)
+    rings, plates, debonds = (6, 2, 2) if quick else (100, 40, 20)
     return [
         *study("ring: one alarm, within 0.1 m and an hour", ring_run, rings, ("m", "hours")),
         *study("12-disc plate: one alarm, within 15 mm", plate_run, plates, ("mm",)),

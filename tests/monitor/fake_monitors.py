@@ -31,6 +31,7 @@ class FakeMonitor:
     echo: complex = 0j
     verdict: Verdict = Verdict.SCORED
     readings: int = 200
+    gain: float = 1.0
     threshold: float = 22.0
     state: ChannelState = ChannelState.MONITORING
 
@@ -51,7 +52,12 @@ class FakeSensor(dict):
         for channel, monitor in self.items():
             reading, monitor.readings = monitor.readings, monitor.readings + 1
             outcomes[channel] = Outcome(
-                reading, 3600.0 * reading, monitor.verdict, monitor.state, stretch=0.0
+                reading,
+                3600.0 * reading,
+                monitor.verdict,
+                monitor.state,
+                stretch=0.0,
+                gain=monitor.gain,
             )
         events = judge(self.layout, self, outcomes, list(self.known.values()))
         self.known |= {event.finding.number: event.finding for event in events}

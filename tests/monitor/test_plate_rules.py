@@ -97,6 +97,16 @@ def test_discs_that_fail_path_by_path_are_sensor_faults(plate, discs):
     assert told == [("coupling", f"disc {disc}", DISCS[disc - 1]) for disc in discs]
 
 
+def test_a_disc_that_only_loses_signal_is_blamed_but_a_whole_plate_is_not(plate):
+    changes = []
+    for own, rest in ((0.7, 0.7), (0.9, 1), (0.8, 1), (0.9, 1), (0.97, 1)):
+        for path, monitor in plate.items():
+            monitor.gain = own if path in paths_of(3) else rest
+        changes.append(plate.acquire())
+    assert changes == [[], [], ["raised"], [], ["cleared"]]
+    assert (plate.known[0].kind, plate.known[0].landmark) == ("coupling", "disc 3")
+
+
 def test_damage_is_still_found_after_a_disc_has_died(plate):
     for path in paths_of(3):
         plate[path].troubles = (trouble(AlarmKind.DEAD),)

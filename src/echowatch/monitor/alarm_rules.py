@@ -9,6 +9,7 @@ from echowatch.monitor.channel import Monitor
 from echowatch.monitor.finding import AlarmEvent, Finding
 from echowatch.monitor.layout import Layout
 from echowatch.monitor.outcome import AlarmKind, ChannelState, Outcome, Trouble
+from echowatch.monitor.plate_discs import LOOSE_GAIN
 
 
 def judge(
@@ -19,13 +20,14 @@ def judge(
 ) -> list[AlarmEvent]:
     """What changed with this acquisition. `known` is every finding that the sensor has had."""
     quiet = not any(monitor.indications or monitor.troubles for monitor in monitors.values())
+    quiet &= all((outcome.gain or 1) >= LOOSE_GAIN for outcome in outcomes.values())
     if not outcomes or (quiet and not any(finding.active for finding in known)):
         return []
     # A restart may load the channels in another order, and must not change the result.
     paths = {name: monitors[name] for name in sorted(monitors) if layout.path(name)}
     others = {name: monitors[name] for name in sorted(monitors) if name not in paths}
     ledger = Ledger(monitors, known, max(outcome.time for outcome in outcomes.values()))
-    failed_discs = plate.judge(layout, paths, ledger)
+    failed_discs = plate.judge(layout, paths, outcomes, ledger)
     ring.judge(layout, others, outcomes, ledger)
     faults = _other_faults(layout, paths | others, failed_discs)
     faults = [fault for fault in faults if not _outvoted(layout, monitors, fault, ledger.faults)]

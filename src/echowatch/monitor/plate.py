@@ -17,6 +17,7 @@ from echowatch.monitor.alarm_ledger import (
 from echowatch.monitor.channel import Monitor
 from echowatch.monitor.finding import Finding
 from echowatch.monitor.layout import Layout
+from echowatch.monitor.outcome import Outcome
 from echowatch.monitor.plate_discs import ENOUGH_PATHS, Network
 from echowatch.monitor.plate_map import Scores, damage_map
 
@@ -32,11 +33,13 @@ FEWEST_PATHS, AGREEING_SHARE = 4, 0.6
 GHOST_SHARE = 0.05
 
 
-def judge(layout: Layout, monitors: Mapping[str, Monitor], ledger: Ledger) -> list[SensorFault]:
+def judge(
+    layout: Layout, monitors: Mapping[str, Monitor], outcomes: Mapping[str, Outcome], ledger: Ledger
+) -> list[SensorFault]:
     """Report damage to the ledger, and return the discs that have failed."""
     if not monitors:
         return []
-    failed = Network(layout, monitors).failed_discs(ledger.faults)
+    failed = Network(layout, monitors, outcomes).failed_discs(ledger.faults)
     excluded = {channel for fault in failed for channel in fault.channels}
     sound = {c: m for c, m in monitors.items() if c not in excluded and not own_trouble(m)}
     sightings = sorted(sightings_of(sound), key=lambda sighting: -sighting.indication.score)
@@ -53,7 +56,9 @@ def judge(layout: Layout, monitors: Mapping[str, Monitor], ledger: Ledger) -> li
         if due and (place := _locate_further(layout, sound, findings)):
             own = [sighting for sighting in fresh if _could_be(layout, sighting, place)]
             ledger.report_damage(None, own or fresh, place)
-    elif news and (Network(layout, sound).shows_damage(news) or _borne_out(layout, sound, news)):
+    elif news and (
+        Network(layout, sound, {}).shows_damage(news) or _borne_out(layout, sound, news)
+    ):
         ledger.report_damage(None, news, _locate(layout, sound) or Place())
     return failed
 
@@ -71,7 +76,7 @@ def _borne_out(layout: Layout, monitors: Mapping[str, Monitor], news: Sequence[S
     }
     if len(voters) < ENOUGH_PATHS or voters.isdisjoint(called):
         return False
-    return len(Network(layout, monitors).beyond_suspects(voters)) >= FEWEST_PATHS / 2
+    return len(Network(layout, monitors, {}).beyond_suspects(voters)) >= FEWEST_PATHS / 2
 
 
 def _earliest_s(layout: Layout, channel: str, defect: Finding | Place, burst_s: float) -> float:

@@ -9,7 +9,7 @@ from echowatch.monitor.alarm_ledger import Place, SensorFault, Sighting, own_tro
 from echowatch.monitor.channel import Monitor
 from echowatch.monitor.finding import Finding
 from echowatch.monitor.layout import Layout
-from echowatch.monitor.outcome import AlarmKind, Trouble
+from echowatch.monitor.outcome import AlarmKind, Outcome, Trouble
 
 MOST = 0.6
 DISCS_PER_SUSPECT = 4
@@ -18,11 +18,16 @@ ENOUGH_PATHS, ENOUGH_SHARE = 6, 0.15
 # Damage beside a disc also shows first on that disc's paths, but by the time that they score
 # this many times more than the rest, it has shown on others too.
 CONTRAST = 30.0
+# Registration takes out a loss of signal, so a loose disc may show in its paths' gains alone.
+# The second level, against the other paths, is enough with other signs, and keeps a fault raised.
+LOOSE_GAIN, DOUBTFUL_GAIN = 0.85, 0.92
 
 
 class Network:
-    def __init__(self, layout: Layout, monitors: Mapping[str, Monitor]) -> None:
-        self._layout, self._monitors = layout, monitors
+    def __init__(
+        self, layout: Layout, monitors: Mapping[str, Monitor], outcomes: Mapping[str, Outcome]
+    ) -> None:
+        self._layout, self._monitors, self._outcomes = layout, monitors, outcomes
         # Each is asked for many times, and a monitor works them out anew.
         self._indications = {channel: m.indications for channel, m in monitors.items()}
         self._troubles = {channel: own_trouble(m) for channel, m in monitors.items()}
@@ -44,7 +49,8 @@ class Network:
         failed = [
             disc
             for disc, own in self._paths.items()
-            if _name(disc) in blamed and _share(own, self._affected) > 1 - MOST
+            if _name(disc) in blamed
+            if _share(own, self._affected) > 1 - MOST or (self._gain(own) or 0) < DOUBTFUL_GAIN
         ]
         for disc in self._paths:
             if disc not in failed and self._has_failed(disc, failed):
@@ -79,14 +85,24 @@ class Network:
     def _has_failed(self, disc: int, failed: Sequence[int]) -> bool:
         explained = {channel for other in failed for channel in self._paths[other]}
         own = [channel for channel in self._paths[disc] if channel not in explained]
-        if _share(own, self._affected) < MOST:
+        gain, affected = self._gain(own) or 1, _share(own, self._affected) >= MOST
+        if not affected and gain >= LOOSE_GAIN:
             return False
         rest = self._monitors.keys() - explained - set(own)
         if _share(own, self._troubles.get) >= MOST:
             return bool(rest) and _share(rest, self._troubles.get) < 1 - MOST
         if not rest or _share(rest, self._affected) > 1 - MOST:
             return False
-        return median(map(self._score, own)) > CONTRAST * median(map(self._score, rest))
+        own_score, rest_score = (median(map(self._score, paths)) for paths in (own, rest))
+        return gain < DOUBTFUL_GAIN or own_score > CONTRAST * rest_score
+
+    def _gain(self, own: Collection[str]) -> float | None:
+        """These paths' usual gain over the others'. None unless most were scored just now."""
+        gains = {c: o.gain for c, o in self._outcomes.items() if o.gain and c in self._monitors}
+        mine = [gains.pop(channel) for channel in own if channel in gains]
+        if not (mine and gains) or len(mine) < MOST * len(own):
+            return None
+        return median(mine) / median(gains.values())
 
     def _fault(self, disc: int) -> SensorFault:
         own = self._paths[disc]
@@ -95,9 +111,11 @@ class Network:
             trouble = next(trouble for trouble in troubles if trouble.kind is kind)
             trouble = replace(trouble, detail=f"On the paths of disc {disc}: {trouble.detail}")
         else:
-            first = next(seen for channel in own for seen in self._indications[channel])
+            onsets = [(i.onset_reading, i.onset_time) for c in own for i in self._indications[c]]
+            latest = max(outcome.time for outcome in self._outcomes.values())
+            reading, time = min(onsets, default=(self._monitors[own[0]].readings - 1, latest))
             detail = f"Only the paths of disc {disc} have changed. Check it and the plate under it."
-            trouble = Trouble(AlarmKind.COUPLING, first.onset_reading, first.onset_time, detail)
+            trouble = Trouble(AlarmKind.COUPLING, reading, time, detail)
         x_m, y_m = self._layout.position(disc) or (None, None)
         return SensorFault(trouble, tuple(own), Place(x_m=x_m, y_m=y_m, landmark=_name(disc)))
 
