@@ -18,10 +18,12 @@ Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 
+@kernel
 def to_complex(envelope: Floats) -> NDArray[np.complex64]:
-    cells = envelope.shape[-1] // 2
-    values = np.empty((*envelope.shape[:-1], cells), np.complex64)
-    values.real, values.imag = envelope[..., :cells], envelope[..., cells:]
+    cells = envelope.size // 2
+    values = np.empty(cells, np.complex64)
+    for i in range(cells):
+        values[i] = complex(envelope[i], envelope[cells + i])
     return values
 
 

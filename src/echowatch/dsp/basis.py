@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -27,6 +28,10 @@ class Smoothness:
     def level(self) -> float:
         """The constant's prior deviation."""
         return 10 * self.height
+
+    @cached_property
+    def packed(self) -> tuple[float, float, bool]:
+        return float(self.width_c), float(self.level), bool(self.ripple > 0)
 
 
 @dataclass
@@ -71,8 +76,7 @@ class TemperatureBasis:
 
     def at(self, temperature_c: float) -> tuple[Doubles, Doubles, bool]:
         """Return the covariates, their slopes per degree, and whether no bump is missing."""
-        prior = self.prior
-        return _evaluate(self.bumps, prior.width_c, prior.level, prior.ripple > 0, temperature_c)
+        return evaluate(self.bumps, self.prior.packed, temperature_c)
 
     def design(self, temperatures_c: Doubles) -> Doubles:
         return np.array([self.at(temperature_c)[0] for temperature_c in temperatures_c.tolist()])
@@ -84,9 +88,10 @@ def _within_reach(position: float, spacing: float, reach: float) -> tuple[int, i
 
 
 @kernel
-def _evaluate(
-    bumps: Doubles, width_c: float, level: float, rippled: bool, temperature_c: float
+def evaluate(
+    bumps: Doubles, prior: tuple[float, float, bool], temperature_c: float
 ) -> tuple[Doubles, Doubles, bool]:
+    width_c, level, rippled = prior
     values, slopes = np.zeros(1 + len(bumps)), np.zeros(1 + len(bumps))
     values[0] = level
     within = 0
@@ -98,4 +103,8 @@ def _evaluate(
             within += 1
     first, last = _within_reach(temperature_c / width_c, *_BROAD)
     near, far = _within_reach(temperature_c / (width_c * _NARROWING), *_NARROW)
-    return values, slopes, within >= last - first + (far - near) * rippled
+    return (
+        values,
+        slopes,
+        abs(temperature_c) < 1e4 and within >= last - first + (far - near) * rippled,
+    )

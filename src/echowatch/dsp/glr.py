@@ -66,9 +66,10 @@ class OnsetBank:
         """Begin an onset at this reading, and add the reading to every onset."""
         if self.count == self.started.size and not self.window:
             self._grow()
-        bank = (self.started, self.labels, self.absorbed, self.evidence, self.sums)
-        self.count = _begin(*bank, self.count, self.updates, self.window, float(reading), time)
-        _accumulate(*bank[2:], self.count, covariates, gain, innovation, variance)
+        self.count = _update(
+            self.started, self.labels, self.absorbed, self.evidence, self.sums, self.count,
+            self.updates, self.window, float(reading), time, covariates, gain, innovation, variance,
+        )  # fmt: skip
         self.updates += 1
 
     def settle(self, row: int, whole: Doubles) -> None:
@@ -84,11 +85,7 @@ class OnsetBank:
 
     def scores(self, weights: Floats, discounts: Doubles) -> Floats:
         """The score per cell, given 1 / sigma^2 per cell and a divisor for each onset's score."""
-        return _scores(self.sums, self.evidence, self.count, weights, discounts)
-
-    def levels(self, weights: Floats) -> Doubles:
-        """For each onset, the sum over cells of its score, with these weights for 1 / sigma^2."""
-        return _levels(self.sums, self.evidence, self.count, weights)
+        return best_scores(self.sums, self.evidence, self.count, weights, discounts)
 
     def best_onsets(self, discounts: Doubles) -> Integers:
         """The row that scores highest at each cell."""
@@ -106,7 +103,7 @@ class OnsetBank:
 
 
 @kernel
-def _begin(
+def _update(
     started: Integers,
     labels: Doubles,
     absorbed: Doubles,
@@ -117,6 +114,10 @@ def _begin(
     window: int,
     reading: float,
     time: float,
+    covariates: Doubles,
+    gain: Doubles,
+    innovation: Floats,
+    variance: float,
 ) -> int:
     # Either rule retires at most one onset per update, and the new onset takes its row.
     row = count
@@ -127,38 +128,30 @@ def _begin(
     started[row], labels[row, 0], labels[row, 1], evidence[row] = now, reading, time, 0.0
     absorbed[row].fill(0)
     sums[row].fill(0)
-    return max(count, row + 1)
-
-
-@kernel
-def _accumulate(
-    absorbed: Doubles,
-    evidence: Doubles,
-    sums: Floats,
-    count: int,
-    covariates: Doubles,
-    gain: Doubles,
-    innovation: Floats,
-    variance: float,
-) -> None:
+    count = max(count, row + 1)
     for row in range(count):
         visible = 1.0 - dot(covariates, absorbed[row])
         add_scaled(absorbed[row], visible, gain)
         evidence[row] += visible * visible / variance
         add_scaled(sums[row], visible / variance, innovation)
+    return count
 
 
 @kernel
-def _scores(
+def best_scores(
     sums: Floats, evidence: Doubles, count: int, weights: Floats, discounts: Doubles
 ) -> Floats:
     cells = weights.size
     scores = np.zeros(cells, sums.dtype)
-    for row in range(count):
-        real, imag = sums[row, :cells], sums[row, cells:]
-        scale = sums.dtype.type(0.5 / max(evidence[row] * discounts[row], 1e-20))
+    # Two rows at a time, since storing the scores is what takes longest.
+    for row in range(0, count, 2):
+        other = min(row + 1, count - 1)
+        a, b, c, d = sums[row, :cells], sums[row, cells:], sums[other, :cells], sums[other, cells:]
+        p = sums.dtype.type(0.5 / max(evidence[row] * discounts[row], 1e-20))
+        q = sums.dtype.type(0.5 / max(evidence[other] * discounts[other], 1e-20))
         for i in range(cells):
-            score = (real[i] * real[i] + imag[i] * imag[i]) * scale
+            score, rival = (a[i] * a[i] + b[i] * b[i]) * p, (c[i] * c[i] + d[i] * d[i]) * q
+            score = score if score > rival else rival
             scores[i] = score if score > scores[i] else scores[i]
     for i in range(cells):
         scores[i] *= weights[i]
@@ -166,7 +159,8 @@ def _scores(
 
 
 @kernel
-def _levels(sums: Floats, evidence: Doubles, count: int, weights: Floats) -> Doubles:
+def levels_of(sums: Floats, evidence: Doubles, count: int, weights: Floats) -> Doubles:
+    """For each onset, the sum over cells of its score, with these weights for 1 / sigma^2."""
     cells = weights.size
     levels = np.empty(count)
     for row in range(count):

@@ -13,6 +13,7 @@ _LEAST_SUPPORT = 0.03
 STIFFNESS, CENTRE = 0, 1
 
 
+@kernel
 def free(amounts: int) -> Doubles:
     """A prior that says nothing."""
     return np.zeros((2, amounts))
@@ -56,6 +57,32 @@ def weigh(envelope: Singles, weights: Singles, result: Singles) -> None:
 
 
 @kernel
+def blank(envelope: Singles, weights: Singles) -> None:
+    """Cells that are not monitored must teach nothing."""
+    imag = envelope[weights.size :]
+    for i in range(weights.size):
+        live = np.float32(weights[i] > 0)
+        envelope[i] *= live
+        imag[i] *= live
+
+
+@kernel
+def _dots(left: Singles, rows: Singles, results: Doubles) -> None:
+    """Four rows at a time, which share the loads of `left`."""
+    whole = results.size - results.size % 4
+    for j in range(0, whole, 4):
+        a = b = c = d = np.float32(0)
+        for i in range(left.size):
+            a += left[i] * rows[j, i]
+            b += left[i] * rows[j + 1, i]
+            c += left[i] * rows[j + 2, i]
+            d += left[i] * rows[j + 3, i]
+        results[j], results[j + 1], results[j + 2], results[j + 3] = a, b, c, d
+    for j in range(whole, results.size):
+        results[j] = dot(left, rows[j])
+
+
+@kernel
 def _least_squares(
     residual: Singles, directions: Singles, probes: Singles, weights: Singles, prior: Doubles
 ) -> tuple[Doubles, Singles]:
@@ -65,8 +92,7 @@ def _least_squares(
     for i in range(count):
         weigh(probes[i] if i < len(probes) else directions[i], weights, weighted)
         vector[i] = dot(weighted, residual) + stiffness[i] * prior[CENTRE, i]
-        for j in range(count):
-            matrix[i, j] = dot(weighted, directions[j])
+        _dots(weighted, directions, matrix[i])
         # Directions can coincide, as stretch and phase do for a lone echo.
         matrix[i, i] = matrix[i, i] * (1 + 2e-6) + stiffness[i] + 1e-30
     amounts = solve(matrix, vector)

@@ -26,6 +26,34 @@ class Pose(NamedTuple):
     gain: complex = 1 + 0j
     misfit: float = 0.0
 
+    @property
+    def place(self) -> tuple[float, float]:
+        return self.stretch, self.delay
+
+
+class Problem(NamedTuple):
+    """What a reading is fitted to. The fields are those of `project_out`.
+
+    `probes` lean on a fixed reference. A template that learns from registered readings would
+    otherwise feed its own errors of gain and stretch back into itself.
+    """
+
+    taps: Singles
+    geometry: tuple[float, float]
+    directions: Singles
+    probes: Singles
+    weights: Singles
+    prior: Doubles
+    usual: float
+    last_step_rad: float
+
+
+class Fit(NamedTuple):
+    pose: Pose
+    amounts: Doubles  # Of each direction, in the last step.
+    registered: Singles
+    residual: Singles
+
 
 @kernel
 def fill_directions(template: Singles, geometry: tuple[float, float], directions: Singles) -> None:
@@ -78,38 +106,27 @@ def _match(
 
 
 @kernel
-def _refine(
-    envelope: Singles,
-    taps: Singles,
-    geometry: tuple[float, float],
-    directions: Singles,
-    probes: Singles,
-    weights: Singles,
-    given: Doubles,
-    usual: float,
-    last_step_rad: float,
-    expected: tuple[float, float, complex],
-    stretch: float,
-    delay: float,
-) -> tuple[float, float, complex, float, Doubles, Singles, Singles]:
+def _refine(envelope: Singles, problem: Problem, guess: Pose, stretch: float, delay: float) -> Fit:
+    """Gauss-Newton steps from a start that is within half a cycle."""
+    taps, geometry, directions, probes, weights, given, usual, last_step_rad = problem
     turn_per_stretch = geometry[1] * weights.size
     prior = given.copy()
     centre, template = prior[CENTRE], directions[GAIN]
     for attempt in range(10):
         warped = shape(warp(envelope, geometry, stretch, delay), taps)
         gain, misfit, residual = _match(
-            warped, template, probes, weights, prior[STIFFNESS, GAIN], expected[2]
+            warped, template, probes, weights, prior[STIFFNESS, GAIN], guess.gain
         )
         add_scaled(residual, -1.0, template)
-        centre[STRETCH], centre[DELAY] = stretch - expected[0], delay - expected[1]
-        centre[GAIN], centre[PHASE] = (expected[2] / gain).real - 1, (expected[2] / gain).imag
+        centre[STRETCH], centre[DELAY] = stretch - guess.stretch, delay - guess.delay
+        centre[GAIN], centre[PHASE] = (guess.gain / gain).real - 1, (guess.gain / gain).imag
         amounts, rest = project_out(residual, directions, probes, weights, prior, usual)
         turn, slip = amounts[STRETCH] * turn_per_stretch, amounts[DELAY]
         damping = 1 / max(1.0, abs(turn) / 3, abs(slip))
         stretch -= amounts[STRETCH] * damping
         delay -= slip * damping
         lost = not abs(stretch) < 1.5 * WIDEST_STRETCH or (attempt >= 2 and misfit > 0.8)
-        if lost or max(abs(turn) / 2, abs(slip) * 2) < last_step_rad:
+        if lost or max(abs(turn), abs(slip)) < 2 * last_step_rad:
             break
     if not abs(stretch) < 1.5 * WIDEST_STRETCH:
         stretch, delay, misfit = 0.0, 0.0, 1.0
@@ -119,53 +136,23 @@ def _refine(
     for row in range(POSE_DIRECTIONS, amounts.size):
         add_scaled(registered, amounts[row], directions[row])
     gain *= complex(1 + amounts[GAIN], amounts[PHASE])
-    return stretch, delay, gain, misfit, amounts, registered, rest
+    return Fit(Pose(stretch, delay, gain, misfit), amounts, registered, rest)
 
 
-class Problem(NamedTuple):
-    """What a reading is fitted to. The fields are those of `project_out`.
+@kernel
+def register(envelope: Singles, problem: Problem, guess: Pose, start: tuple[float, float]) -> Fit:
+    """Fit from a stretch and a delay, and search afresh if that ends clearly worse than the guess.
 
-    `probes` lean on a fixed reference. A template that learns from registered readings would
-    otherwise feed its own errors of gain and stretch back into itself.
+    The guess is also the centre of the pose's prior.
     """
-
-    taps: Singles
-    geometry: tuple[float, float]
-    directions: Singles
-    probes: Singles
-    weights: Singles
-    prior: Doubles
-    usual: float
-    last_step_rad: float
-
-
-class Fit(NamedTuple):
-    pose: Pose
-    amounts: Doubles  # Of each direction, in the last step.
-    registered: Singles
-    residual: Singles
-
-
-def refine(
-    envelope: Singles, problem: Problem, expected: Pose, stretch: float, delay: float
-) -> Fit:
-    """Gauss-Newton steps from a start that is within half a cycle."""
-    found = _refine(envelope, *problem, expected[:3], stretch, delay)
-    return Fit(Pose(*found[:4]), *found[4:])
-
-
-def register(
-    envelope: Singles, problem: Problem, guess: Pose, start: tuple[float, float] | None = None
-) -> Fit:
-    """Start from the guess, and search afresh if the fit ends clearly worse than the guess did."""
-    best = refine(envelope, problem, guess, *(start or guess[:2]))
+    best = _refine(envelope, problem, guess, start[0], start[1])
     if best.pose.misfit < 1.3 * guess.misfit + 0.01:
         return best
     geometry, weights = problem.geometry, problem.weights
-    for stretch, delay in search(envelope, problem.directions[GAIN], weights, geometry).tolist():
-        turn = abs(stretch - best.pose.stretch) * geometry[1] * weights.size
-        if turn > 2 or abs(delay - best.pose.delay) > 1:
-            rival = refine(envelope, problem, guess, stretch, delay)
+    for found in search(envelope, problem.directions[GAIN], weights, geometry):
+        turn = abs(found[0] - best.pose.stretch) * geometry[1] * weights.size
+        if turn > 2 or abs(found[1] - best.pose.delay) > 1:
+            rival = _refine(envelope, problem, guess, found[0], found[1])
             best = rival if rival.pose.misfit < best.pose.misfit else best
     return best
 
@@ -183,6 +170,8 @@ def register_stretch(envelope: Singles, problem: Problem, start: float) -> tuple
     for _ in range(6):
         residual = warp(envelope, problem.geometry, stretch, 0.0) - directions[GAIN]
         amounts, rest = project_out(residual, directions, directions, weights, free(1), np.inf)
+        if not abs(stretch - amounts[STRETCH]) < 1.5 * WIDEST_STRETCH:
+            break
         stretch -= amounts[STRETCH]
         if abs(amounts[STRETCH]) * problem.geometry[1] * weights.size < 2 * problem.last_step_rad:
             break

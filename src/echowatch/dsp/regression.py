@@ -20,7 +20,7 @@ class Regression:
 
     def uncertainty(self, covariates: Doubles) -> float:
         """The variance of a prediction: x'Px."""
-        return _uncertainty(self.covariance, covariates)
+        return uncertainty_of(self.covariance, covariates)
 
     def learn(self, covariates: Doubles, innovation: Floats, noise: float) -> tuple[Doubles, float]:
         """Absorb a reading's innovation. Return the gain k and the innovation's variance v."""
@@ -45,14 +45,23 @@ def fit(design: Doubles, targets: Floats) -> Regression:
 @kernel
 def combine(amounts: Doubles, rows: Floats) -> Floats:
     total = np.zeros(rows.shape[1], rows.dtype)
-    for i in range(amounts.size):
-        if amounts[i] != 0:
-            add_scaled(total, amounts[i], rows[i])
+    waiting = -1
+    # Two rows at a time, since storing the total is what takes longest.
+    for row in range(amounts.size):
+        if amounts[row] != 0 and waiting < 0:
+            waiting = row
+        elif amounts[row] != 0:
+            first, second = rows.dtype.type(amounts[waiting]), rows.dtype.type(amounts[row])
+            for i in range(total.size):
+                total[i] += first * rows[waiting, i] + second * rows[row, i]
+            waiting = -1
+    if waiting >= 0:
+        add_scaled(total, amounts[waiting], rows[waiting])
     return total
 
 
 @kernel
-def _uncertainty(covariance: Doubles, covariates: Doubles) -> float:
+def uncertainty_of(covariance: Doubles, covariates: Doubles) -> float:
     return max(dot(combine(covariates, covariance), covariates), 0.0)
 
 

@@ -5,6 +5,9 @@ import numpy as np
 from echowatch.dsp.arrays import Singles
 from echowatch.dsp.compile import kernel
 
+# Beyond these, single precision cannot hold the squares. As bits, which sort like the values.
+_SMALLEST, _LARGEST = np.array([1e-12, 1e12], np.float32).view(np.uint32).tolist()
+
 
 @kernel
 def survey(samples: Singles, first: int) -> tuple[bool, bool, int, int]:
@@ -32,7 +35,12 @@ def survey(samples: Singles, first: int) -> tuple[bool, bool, int, int]:
         ties = np.int32(ties + ((keys[i] == low) | (keys[i] == high)))
     # The keys of -0.0 and 0.0 differ by one.
     flat = np.int64(high) - np.int64(low) <= 1
-    return bool(magnitude < 0x7F800000), bool(flat), int(ties), int(fingerprint >> np.uint64(1))
+    return (
+        bool(magnitude < _LARGEST),
+        bool(flat or magnitude < _SMALLEST),
+        int(ties),
+        int(fingerprint >> np.uint64(1)),
+    )
 
 
 @kernel

@@ -23,6 +23,8 @@ def warp(envelope: Singles, geometry: tuple[float, float], stretch: float, delay
     add_scaled(padded[0, REACH : REACH + cells], 1.0, envelope[:cells])
     add_scaled(padded[1, REACH : REACH + cells], 1.0, envelope[cells:])
     warped = np.zeros(2 * cells, np.float32)
+    if not (abs(stretch) < 0.5 and abs(delay) < cells):
+        return warped
     begin = 0
     while begin < cells:
         # Within a run the shift has one whole part, so the loop needs no gathering.

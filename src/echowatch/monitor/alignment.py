@@ -83,7 +83,7 @@ def align(band: Band, readings: list[Reading]) -> Alignment:
     guess = poses[0]
     # Neighbours in temperature start each other close enough to need no search.
     for i in sorted(range(len(readings)), key=lambda i: readings[i].temperature_c or 0.0):
-        poses[i], amounts, registered[i], rest = register(envelopes[i], problem, guess)
+        poses[i], amounts, registered[i], rest = register(envelopes[i], problem, guess, guess.place)
         # The fit took its linear terms from the reference; what differs from that needs them too.
         registered[i] -= combine(amounts, directions_of(rest, band.geometry))
         guess = poses[i]._replace(misfit=min(poses[i].misfit, 0.01))

@@ -63,10 +63,13 @@ def without_outliers(design: Doubles, values: Singles, live: Singles) -> Flags:
         oddness = np.maximum(
             surprise.max(axis=1) / _ODD_PEAK, surprise.sum(axis=1) / live.sum() / _ODD_LEVEL
         )
-        if oddness.max() < 1:
+        if not oddness.max() >= 1:
             break
         # A large outlier spoils the fit for its neighbours, so the worst go first.
-        kept[np.flatnonzero(kept)[oddness >= max(1.0, oddness.max() / 4)]] = False
+        worst = np.argsort(-oddness)[: min(np.sum(oddness >= oddness.max() / 4), len(rest) // 5)]
+        if not worst.size:
+            break
+        kept[np.flatnonzero(kept)[worst[oddness[worst] >= 1]]] = False
     return kept
 
 

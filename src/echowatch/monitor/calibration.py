@@ -63,14 +63,16 @@ def calibrate(band: Band, aligned: Alignment, guide: Guide | None) -> Calibratio
     amounts = scale[:, None] * np.linalg.pinv(shapes * scale)
     values, rest = values - values @ amounts @ shapes, rest - rest @ amounts @ shapes
     # Patterns are fitted along the trace as well as across the readings.
-    freedom = (retained.sum() - len(shapes)) * max(0.5, 1 - len(shapes) / (2 * looks))
+    freedom = max(float(retained.sum()) - len(shapes), 2.0) * max(
+        0.5, 1 - len(shapes) / (2 * looks)
+    )
     measured = (power(rest).sum(axis=0) / (2 * freedom)).astype(np.float32)
     noise_kept = _kept_by_registration(reference, scale[: band.cells] ** 2, correlation)
     noise_kept = noise_kept if aligned.has_echoes else np.ones_like(live)
     floor = max(
         (baseline_fit.PRECISION * peak) ** 2, 1e-4 * float(np.median(measured[live > 0])), 1e-30
     )
-    noise = Noise.start(measured, noise_kept, live, floor, float(freedom))
+    noise = Noise.start(measured, noise_kept, live, floor, freedom)
 
     scale = np.tile(np.sqrt(noise.weights), 2)
     rest *= scale

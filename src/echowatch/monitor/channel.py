@@ -61,6 +61,7 @@ class Monitor:
     def __init__(self, setup: Setup, options: Options | None = None) -> None:
         self.options = options or Options()
         self._state = State(Intake.start(setup, self.options.gate_s))
+        self._indications: tuple[Indication, ...] | None = None
 
     def feed(
         self,
@@ -74,6 +75,7 @@ class Monitor:
         number, state.readings = state.readings, state.readings + 1
         time = float(time) if time is not None and math.isfinite(time) else number * HOUR_S
         state.cadence.note(time)
+        self._indications = None
 
         result: Reading | Scored | Verdict
         result = state.intake.admit(samples, number, time, temperature_c, setup)
@@ -99,11 +101,12 @@ class Monitor:
     def _watch(self, watching: Watching, reading: Reading) -> Scored | Verdict:
         detector, tracker = watching.detector, watching.tracker
         scored = detector.observe(reading, tracker.masked)
-        if isinstance(scored, Scored):
-            evidence, threshold = detector.evidence(), self._threshold(detector)
-            tracker.follow(scored, evidence, threshold)
-            tracker.discover(reading, evidence, threshold)
-            if isinstance(detector, Detector) and (row := tracker.large_step(evidence)) is not None:
+        if isinstance(scored, Verdict):
+            return scored
+        threshold = self._threshold(detector)
+        if tracker.tracks or largest(detector.score) >= threshold:
+            row = tracker.update(reading, scored, detector.evidence(), threshold)
+            if row >= 0 and isinstance(detector, Detector):
                 detector.accept_step(row, tracker.masked)
                 tracker.rebase(detector.evidence())
         return scored
@@ -111,7 +114,7 @@ class Monitor:
     def _note_troubles(self, result: Scored | Verdict, number: int, time: float) -> None:
         watching = self._state.watching
         detector, damaged = watching and watching.detector, watching and watching.tracker.tracks
-        agrees = not isinstance(detector, Detector) or detector.thermometer_agrees
+        agrees = not isinstance(detector, Detector) or detector.assessor.thermometer_agrees
         used = isinstance(result, Scored) or result is Verdict.BASELINE
         self._state.watch.note(symptoms_of(result, agrees, bool(damaged)), used, number, time)
 
@@ -120,8 +123,8 @@ class Monitor:
         found = (self.indications, self.troubles)
         if isinstance(result, Verdict):
             return Outcome(number, time, result, *status, None, None, None, None, None, *found)
-        score = self.score
-        assert score is not None
+        assert self._state.watching
+        score = self._state.watching.detector.score
         arrays = (largest(score), to_complex(result.residual), score, result.stretch, result.gain)
         return Outcome(number, time, Verdict.SCORED, *status, *arrays, *found)
 
@@ -131,7 +134,7 @@ class Monitor:
         if isinstance(detector, PublishedDetector):
             return published.THRESHOLD
         budget, interval_s = self.options.false_alarms_per_year, self._state.cadence.interval_s
-        return derive_threshold(budget, interval_s, detector.looks)
+        return derive_threshold(budget, interval_s, detector.assessor.looks)
 
     @property
     def readings(self) -> int:
@@ -163,6 +166,11 @@ class Monitor:
 
     @property
     def indications(self) -> tuple[Indication, ...]:
+        if self._indications is None:
+            self._indications = self._describe()
+        return self._indications
+
+    def _describe(self) -> tuple[Indication, ...]:
         watching = self._state.watching
         if not watching or not watching.tracker.tracks:
             return ()

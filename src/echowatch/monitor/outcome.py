@@ -58,7 +58,7 @@ class Axis:
         return None if self.wave_speed_m_s is None else self.wave_speed_m_s * time_s / 2
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Indication:
     """One located change, tracked over time. `number` counts from 0 within a baseline."""
 
@@ -89,7 +89,8 @@ class Trouble:
     detail: str
 
 
-@dataclass(frozen=True, slots=True)
+# Not frozen, like Indication: freezing would add a twentieth to the cost of a reading.
+@dataclass(slots=True)
 class Outcome:
     """The result of one reading. The arrays are present when the verdict is `scored`."""
 

@@ -25,6 +25,7 @@ from echowatch.monitor.thermometer import Coverage
 THRESHOLD = 30.0
 WINDOW = 100
 HIGHEST_ORDER = 16
+_MOST_VARIANCE = 100.0  # Of a prediction, in noise variances.
 _NOTHING = np.zeros(0)
 _MARGIN_C = 0.05  # Half a step of the paper's thermometer.
 
@@ -37,7 +38,12 @@ def fit_polynomial(position: Doubles, values: Singles, order: int) -> tuple[Doub
 
 
 def highest_order(position: Doubles) -> int:
-    return min(HIGHEST_ORDER, position.size // 4, np.unique(position).size - 1)
+    """The highest order that the baselines hold in check all over their range, gaps included."""
+    most = min(HIGHEST_ORDER, position.size // 4, np.unique(position).size - 1)
+    upper = np.linalg.qr(chebvander(position, most), mode="r")
+    grid = chebvander(np.linspace(position.min(), position.max(), 200), most)
+    variances = np.cumsum(np.linalg.solve(upper.T, grid.T) ** 2, axis=0).max(axis=1)
+    return max(int(np.sum(variances < _MOST_VARIANCE)) - 1, 0)
 
 
 def best_order(position: Doubles, values: Singles) -> int:
@@ -63,7 +69,7 @@ class Stretcher:
         if not self.has_echoes:
             return envelope
         problem = plain_problem(self.reference, band.geometry, live_cells(band, self.last_cell))
-        pose = register(envelope, problem, Pose(self.stretch)).pose
+        pose = register(envelope, problem, Pose(self.stretch), (self.stretch, 0.0)).pose
         start = overall_stretch(band, self.reference, pose)
         self.stretch, registered = register_stretch(envelope, problem, start)
         return registered
@@ -112,6 +118,7 @@ class PublishedDetector:
     bank: OnsetBank
     expected: Singles
     coverage: Coverage
+    score: Singles
 
     @classmethod
     def from_baselines(
@@ -136,7 +143,7 @@ class PublishedDetector:
         return cls(
             band, base.stretcher, optimal_baseline, rows, base.low_c, base.high_c,
             base.by_thermometer, max(variance, 1e-30), OnsetBank.empty(0, band.cells, WINDOW),
-            base.values[-1], coverage,
+            base.values[-1], coverage, np.zeros(band.cells, np.float32),
         )  # fmt: skip
 
     def observe(self, reading: Reading, masked: Flags) -> Scored | Verdict:
@@ -156,17 +163,19 @@ class PublishedDetector:
             self.expected = combine(np.cos(orders * np.arccos(np.clip(position, -1, 1))), self.rows)
         residual = registered - self.expected
         self.bank.update(_NOTHING, _NOTHING, residual, 1.0, reading.number, reading.time)
+        self.score = self.bank.scores(self._weights(), np.ones(self.bank.count))
         return Scored(_NOTHING, residual, 1.0, stretch, 1.0)
 
+    def _weights(self) -> Singles:
+        return live_cells(self.band, self.stretcher.last_cell) / np.float32(self.variance)
+
     def evidence(self) -> Evidence:
-        live = live_cells(self.band, self.stretcher.last_cell)
-        weights, discounts = live / np.float32(self.variance), np.ones(self.bank.count)
-        size = np.sqrt(power(self.stretcher.reference)) * live * self.stretcher.has_echoes
+        weights, discounts = self._weights(), np.ones(self.bank.count)
+        size = np.sqrt(power(self.stretcher.reference)) * (weights > 0) * self.stretcher.has_echoes
         brightness = (size / max(size.max(), 1e-30)).astype(np.float32)
-        variance = np.full(live.size, self.variance, np.float32)
-        score = self.bank.scores(weights, discounts)
+        variance = np.full(weights.size, self.variance, np.float32)
         return Evidence(
-            self.bank, None, discounts, weights, variance, brightness, float(size.max()), score
+            self.bank, None, discounts, weights, variance, brightness, float(size.max()), self.score
         )
 
     def coverage_c(self) -> tuple[Doubles, Doubles]:

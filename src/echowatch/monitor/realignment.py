@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from echowatch.dsp.arrays import to_complex
+from echowatch.dsp.arrays import power, to_complex
 from echowatch.dsp.envelope import Band
 from echowatch.dsp.registration import UNSHAPED, Pose
 from echowatch.dsp.step_filter import StepFilter
@@ -21,13 +21,19 @@ from echowatch.monitor.guide import RIPPLE, Guide, find_anchors, stretch_error_c
 from echowatch.monitor.reading import Reading
 
 _FINE_STRETCH_C = 0.5
+_FEW_CYCLES, _DOMINANT = 110, 0.8
 _ROUNDS = 4
 _USUAL_SPREAD, _LAST_STEP_RAD = 3.0, 1e-3
 
 
 def stretch_is_fine(band: Band, aligned: Alignment) -> bool:
     live = live_cells(band, aligned.last_cell)
-    return stretch_error_c(band, aligned.reference, live) < _FINE_STRETCH_C
+    if stretch_error_c(band, aligned.reference, live) < _FINE_STRETCH_C:
+        return True
+    # In a short trace full of echoes, as a plate's is, the modes have no time to drift apart.
+    energy, anchors = power(aligned.reference), find_anchors(aligned.reference, live)[0]
+    cycles = band.frequency_hz * (band.first_s + band.cells * band.step_s)
+    return bool(cycles < _FEW_CYCLES and energy @ anchors < _DOMINANT * (energy @ live))
 
 
 def choose_guide(band: Band, aligned: Alignment) -> Guide | None:
@@ -89,7 +95,7 @@ def realign(band: Band, aligned: Alignment, guide: Guide, readings: list[Reading
 def _steady(aligned: Alignment) -> bool:
     """Whether baselines at like temperatures share echoes, though no one reference fits all."""
     order = np.argsort(aligned.covariates_c, kind="stable")
-    traces = to_complex(aligned.registered[order]).astype(np.complex128)
+    traces = np.array([to_complex(row) for row in aligned.registered[order]], np.complex128)
     traces /= np.linalg.norm(traces, axis=1, keepdims=True) + 1e-300
     return bool(np.median(np.abs(np.sum(traces[1:] * traces[:-1].conj(), axis=1))) > 0.8)
 

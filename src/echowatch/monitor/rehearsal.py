@@ -27,7 +27,7 @@ def commission(band: Band, baselines: list[Reading]) -> Detector:
     wander = detector.wander
     if guide or (aligned.has_echoes and not stretch_is_fine(band, aligned)):
         wander.caution = _MARGIN  # Its pose is least sure at new temperatures, which are to come.
-    restless = len(detector.compensator.patterns) or wander.persistence > _CORRELATED
+    restless = len(detector.assessor.compensator.patterns) or wander.persistence > _CORRELATED
     if not restless or half < FEWEST_BASELINES:
         return detector
 
@@ -39,5 +39,5 @@ def commission(band: Band, baselines: list[Reading]) -> Detector:
         peak = max(peak, float(understudy.score.max()))
         wander.tolerance = max(wander.tolerance, understudy.wander.widespread)
     # Gaussian noise would have peaked at about this, over so many cells and readings.
-    wander.caution = _MARGIN * max(1.0, peak / math.log(6 * understudy.looks * half))
+    wander.caution = _MARGIN * max(1.0, peak / math.log(6 * understudy.assessor.looks * half))
     return detector

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from echowatch.dsp.arrays import Doubles, dot
+from echowatch.dsp.arrays import Doubles, Floats, dot
 from echowatch.dsp.compile import kernel
 from echowatch.dsp.regression import Regression, absorb, combine
 from echowatch.monitor.reading import Evidence, Scored
@@ -27,6 +27,7 @@ class Sizer:
 
     cell: int
     sigma: float
+    echo: complex
     filter: Regression
     unsteady: float  # The deviation that registration adds at a large echo.
     seen: Doubles  # The channel's coefficients at this cell, before the coming reading.
@@ -47,32 +48,24 @@ class Sizer:
         trend = np.array([0.5, 1 / max(age, 20)])
         covariance[:_BASELINE, :_BASELINE] += np.outer(trend, trend) * (step @ step) / 8
         unsteady = _UNSTEADY * float(evidence.brightness[cell]) * evidence.peak / sigma
-        return cls(cell, sigma, Regression(state, covariance), unsteady, seen)
+        return cls(
+            cell, sigma, complex(*step.tolist()), Regression(state, covariance), unsteady, seen
+        )
 
     def update(self, scored: Scored, evidence: Evidence) -> None:
         added = scored.covariates.size - len(self.seen)
         if added:
             self.filter.extend(added)
             self.seen = np.pad(self.seen, ((0, added), (0, 0)))
-        residual = scored.residual[self.cell :: evidence.score.size] / np.float64(self.sigma)
-        state = (self.filter.coefficients, self.filter.covariance)
-        _advance(
-            *state,
-            self.seen,
-            scored.covariates,
-            residual,
-            scored.noise,
-            self.unsteady,
+        real, imag = _advance(
+            self.filter.coefficients, self.filter.covariance, self.seen, _coefficients(evidence),
+            scored.covariates, scored.residual, self.cell, self.sigma, scored.noise, self.unsteady,
             scored.uncertainty > _FAMILIAR,
-        )
-        self.rebase(evidence)
+        )  # fmt: skip
+        self.echo = complex(real, imag)
 
     def rebase(self, evidence: Evidence) -> None:
         self.seen = _column(evidence, self.cell) / self.sigma
-
-    @property
-    def echo(self) -> complex:
-        return complex(*self.filter.coefficients[_SIZE].tolist())
 
     @property
     def error(self) -> float:
@@ -85,9 +78,13 @@ class Sizer:
 
 
 def _column(evidence: Evidence, cell: int) -> Doubles:
+    return _coefficients(evidence)[:, cell :: evidence.score.size].astype(np.float64)
+
+
+def _coefficients(evidence: Evidence) -> Floats:
     if evidence.model is None:
-        return np.zeros((0, 2))
-    return evidence.model.coefficients[:, cell :: evidence.score.size].astype(np.float64)
+        return np.zeros((0, 2 * evidence.score.size), np.float32)
+    return evidence.model.coefficients
 
 
 @kernel
@@ -95,12 +92,19 @@ def _advance(
     state: Doubles,
     covariance: Doubles,
     seen: Doubles,
+    coefficients: Floats,
     channel_covariates: Doubles,
-    residual: Doubles,
+    residuals: Floats,
+    cell: int,
+    sigma: float,
     noise: float,
     unsteady: float,
     novel: bool,
-) -> None:
+) -> tuple[float, float]:
+    """Take in a reading, and return the echo."""
+    residual = np.zeros(2)
+    for part in range(2):
+        residual[part] = residuals[cell + part * (residuals.size // 2)] / sigma
     covariates = np.zeros(state.shape[0])
     covariates[_SIZE] = 1.0
     for i in range(channel_covariates.size):
@@ -132,3 +136,7 @@ def _advance(
         for i in range(_BASELINE):
             for j in range(2):
                 state[i, j], covariance[i, j] = sizes[i, j], doubts[i, j]
+    for i in range(len(seen)):
+        for part in range(2):
+            seen[i, part] = coefficients[i, cell + part * (residuals.size // 2)] / sigma
+    return state[_SIZE, 0], state[_SIZE, 1]

@@ -18,7 +18,10 @@ _OF_VERDICT: dict[Verdict, Symptom] = {
     Verdict.NO_ECHO: (AlarmKind.DEAD, "the trace has lost its echoes"),
     Verdict.REPEAT: (AlarmKind.FROZEN, "the instrument repeats the same trace"),
     Verdict.CLIPPED: (AlarmKind.CLIPPED, "the trace is clipped; lower the gain, or set gate_s"),
-    Verdict.NOT_FINITE: (AlarmKind.UNUSABLE, "the trace holds values that are not finite"),
+    Verdict.NOT_FINITE: (
+        AlarmKind.UNUSABLE,
+        "the trace holds values that are not finite, or absurdly large",
+    ),
     Verdict.WRONG_LENGTH: (AlarmKind.UNUSABLE, "the trace's length has changed; rebaseline"),
     Verdict.WRONG_SETUP: (AlarmKind.UNUSABLE, "the sample rate or burst has changed; rebaseline"),
     Verdict.OUT_OF_RANGE: (AlarmKind.UNUSABLE, "the temperature is outside the baseline's range"),
@@ -77,6 +80,8 @@ class Watch:
 
     @property
     def troubles(self) -> tuple[Trouble, ...]:
+        if not self.suspicions:
+            return ()
         return tuple(
             [
                 Trouble(s.kind, s.onset_reading, s.onset_time, s.detail)

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from echowatch.dsp.arrays import Doubles, Integers
+from echowatch.dsp.arrays import Doubles, Flags, Integers, Singles
 from echowatch.dsp.compile import kernel
-from echowatch.dsp.glr import OnsetBank
+from echowatch.dsp.glr import OnsetBank, best_scores, levels_of
 
 LEAST_TOLERANCE = 0.25
 _MEMORY = 200
@@ -32,19 +32,27 @@ class Wander:
     caution: float = 1.0  # How far the channel's healthy peaks exceed those of Gaussian noise.
     widespread: float = 0.0  # The latest mean square step that has lasted three readings.
 
-    def discounts(self, bank: OnsetBank, levels: Doubles, looks: float) -> Doubles:
-        """A divisor for each onset's score, given its mean score over `looks` independent cells."""
+    def score(
+        self,
+        bank: OnsetBank,
+        weights: Singles,
+        masked: Flags,
+        last_score: Singles,
+        reach: int,
+        spread: float,
+    ) -> tuple[Doubles, Singles]:
+        """Return the divisor of each onset's score, and the score at each cell."""
         tolerance = self.tolerance + 2 * max(self.persistence, 0.0)
-        ages = (bank.started, bank.updates, bank.settled)
-        discounts, rise, self.widespread = _discount(
-            levels, bank.evidence, *ages, tolerance, self.caution, looks
-        )
+        discounts, score, rise, self.widespread = _score(
+            bank.sums, bank.evidence, bank.started, bank.updates, bank.settled, bank.count, weights,
+            masked, last_score, reach, spread, tolerance, self.caution,
+        )  # fmt: skip
         # Correlation alone levels off with age. If old onsets still rise, the baseline lags.
         if rise > 1.6:
             self.drift = min(max(self.drift * 1.02, _LEAST_DRIFT), _MOST_DRIFT)
         elif rise < 1.2:
             self.drift = self.drift * 0.997 if self.drift > _LEAST_DRIFT else 0.0
-        return discounts
+        return discounts, score
 
     def follow(self, persistence: float) -> None:
         # The clip lets a sudden change outrun this estimate.
@@ -52,16 +60,24 @@ class Wander:
 
 
 @kernel
-def _discount(
-    levels: Doubles,
+def _score(
+    sums: Singles,
     evidence: Doubles,
     started: Integers,
     now: int,
     settled: int,
+    count: int,
+    weights: Singles,
+    masked: Flags,
+    last_score: Singles,
+    reach: int,
+    spread: float,
     tolerance: float,
     caution: float,
-    looks: float,
-) -> tuple[Doubles, float, float]:
+) -> tuple[Doubles, Singles, float, float]:
+    # The best candidate is left out of the level that it is compared with.
+    rest, cells = _elsewhere(weights, masked, last_score, reach)
+    levels, looks = levels_of(sums, evidence, count, rest), max(cells / spread, 1.0)
     discounts = np.full(levels.size, caution)
     # A level measured on few cells is itself uncertain, and errs on the safe side.
     slope, slack = 1.5 + 12 / looks, 1.5 / np.sqrt(looks)
@@ -82,4 +98,21 @@ def _discount(
             young, young_count = young + 1 + excess, young_count + 1
         elif age >= 128:
             old, old_count = old + 1 + excess, old_count + 1
-    return discounts, (old / old_count) / max(young / young_count, 1.0), widespread
+    score = best_scores(sums, evidence, count, weights, discounts)
+    return discounts, score, (old / old_count) / max(young / young_count, 1.0), widespread
+
+
+@kernel
+def _elsewhere(weights: Singles, masked: Flags, score: Singles, reach: int) -> tuple[Singles, int]:
+    """Weights that average over the cells away from the best score, and how many those are."""
+    cell, top = 0, np.float32(0)
+    for i in range(score.size):
+        if score[i] > top and not masked[i]:
+            cell, top = i, score[i]
+    rest, count = np.empty(weights.size, np.float32), 0
+    for i in range(weights.size):
+        rest[i] = np.float32(0) if masked[i] or abs(i - cell) <= reach else weights[i]
+        count += rest[i] > 0
+    for i in range(weights.size):
+        rest[i] *= np.float32(1 / max(count, 1))
+    return rest, count

@@ -8,7 +8,7 @@ from echowatch.monitor.options import FEWEST_BASELINES, Options
 
 
 def warm_up() -> None:
-    """Run a small made-up channel through learning, a jump in temperature and an alarm."""
+    """Run a small made-up channel through learning, clipping and an alarm."""
     times = np.arange(600.0)
 
     def echo(at: float) -> np.typing.NDArray[np.float64]:
@@ -16,9 +16,6 @@ def warm_up() -> None:
 
     monitor = Monitor(Setup(8.0, 1.0, 8.0), Options(baselines=FEWEST_BASELINES))
     for number in range(2 * FEWEST_BASELINES):
-        stretch = 1.01 if number == FEWEST_BASELINES + 8 else 1.0
-        trace = (
-            echo(150 * stretch) + echo(450 * stretch) + 1e-3 * np.sin((times + 600 * number) ** 2)
-        )
-        trace += 0.2 * echo(300 * stretch) * (number > FEWEST_BASELINES + 1)
+        trace = echo(150) + echo(450) + 1e-3 * np.sin((times + 600 * number) ** 2)
+        trace += 0.2 * echo(300) * (number > FEWEST_BASELINES + 1)
         monitor.feed(np.clip(trace, -0.5, 0.5) if number == FEWEST_BASELINES else trace)

@@ -47,6 +47,11 @@ class Request:
     def monitor_for(self, trace: Trace) -> tuple[Callable[[Setup], Setup] | None, Options]:
         """How the configuration changes the channel's set-up, if it does, and its options."""
         profile = self.settings.profile(*self.sensor, trace.channel) if self.settings else None
+        if profile and profile.kind == "vibration":
+            raise InputError(
+                f"{trace.channel} is configured as vibration, and replay scores guided waves only; "
+                "use `identify`, or choose another channel with --channel"
+            )
         options = replace(profile.options if profile else Options(), **self.overrides)
         setup = profile.setup_for(trace.setup) if profile else trace.setup
         adjust = profile.setup_for if profile else None
@@ -71,6 +76,7 @@ class ChannelReplay:
 class SensorReplay:
     channels: list[ChannelReplay]
     findings: list[Finding]
+    source: Path
     passed_over: set[str]  # Channels other than the one asked for.
 
 
@@ -98,7 +104,30 @@ def replay(
             if names
             else "these files hold no readings"
         )
-    return [result for result in results if result.channels]
+    results = [result for result in results if result.channels]
+    counts = Counter(channel.name for result in results for channel in result.channels)
+    return [_told_apart(result) if counts.total() > len(counts) else result for result in results]
+
+
+def _told_apart(result: SensorReplay) -> SensorReplay:
+    """Name each channel after its source too, for when two sensors' channels share a name."""
+
+    def named(channel: str) -> str:
+        return f"{result.source}/{channel}"
+
+    channels = [
+        replace(
+            one,
+            name=named(one.name),
+            record=one.record and replace(one.record, name=named(one.name)),
+        )
+        for one in result.channels
+    ]
+    findings = [
+        replace(one, channel=named(one.channel), channels=tuple(map(named, one.channels)))
+        for one in result.findings
+    ]
+    return replace(result, channels=channels, findings=findings)
 
 
 def _sensors(paths: Sequence[Path], layout: Layout) -> Iterator[list[Path]]:
@@ -145,7 +174,7 @@ def _replay_sensor(
         if progress:
             progress(1)
     channels = [run.finish(name) for name, run in runs.items()]
-    return SensorReplay(channels, list(findings.values()), passed_over)
+    return SensorReplay(channels, list(findings.values()), files[0], passed_over)
 
 
 class _ChannelRun:

@@ -1,0 +1,123 @@
+"""Compensate a reading in the way that suits its channel, and say how surprising it is."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from echowatch.dsp.arrays import Singles
+from echowatch.dsp.step_filter import StepFilter
+from echowatch.monitor import guided
+from echowatch.monitor.compensation import Compensated, Compensator
+from echowatch.monitor.guide import Guide
+from echowatch.monitor.noise import Noise, Surprise, measure
+from echowatch.monitor.outcome import Verdict
+from echowatch.monitor.reading import Reading
+from echowatch.monitor.thermometer import Thermometer
+
+_ODD_LEVEL = 3.0
+_OVERFLOW = 1e16  # Sums of a larger surprise would not fit in single precision.
+_APART_C = 3.0  # Between the thermometer and the waveform.
+_ALIKE = 0.15  # The most misfit that a change of temperature alone leaves.
+
+
+class Assessed(NamedTuple):
+    fit: Compensated
+    noise: float
+    surprise: Surprise
+    odd: bool
+
+    @property
+    def familiar(self) -> bool:
+        return self.fit.uncertainty < 0.5
+
+
+@dataclass
+class Assessor:
+    """`previous` is the last reading's residual, as it stood once that reading was learnt."""
+
+    compensator: Compensator
+    noise: Noise
+    thermometer: Thermometer
+    looks: float  # Independent cells.
+    previous: Singles
+    previous_noise: float = 1.0
+    previous_c: float | None = None
+    thermometer_agrees: bool = True
+
+    @property
+    def odd_peak(self) -> float:
+        return math.log(self.looks) + 9
+
+    def assess(
+        self, learnt: StepFilter, reading: Reading, weights: Singles, quiet: Singles
+    ) -> Assessed | Verdict:
+        """This learns nothing. `quiet` is 1 at each cell that should show noise alone."""
+        compensator = self.compensator
+        if not compensator.energy:
+            return self._judge(compensator.still(learnt, reading, weights), quiet)
+        if compensator.guide:
+            return self._guided(compensator.guide, learnt, reading, weights, quiet)
+        guess_c = compensator.covariate_c + self._warming_c(reading.temperature_c)
+        return self._judge(compensator.by_stretch(learnt, reading.values, weights, guess_c), quiet)
+
+    def accept(self, reading: Reading, fit: Compensated, left: Singles, noise: float) -> None:
+        self.previous, self.previous_noise, self.previous_c = left, noise, reading.temperature_c
+        self.compensator.accept(fit)
+        if reading.temperature_c is not None:
+            agrees = self.thermometer.agrees(fit.covariate_c, reading.temperature_c)
+            self.thermometer_agrees = agrees
+
+    def _warming_c(self, now_c: float | None) -> float:
+        """The change of covariate that the thermometer suggests since the last reading."""
+        if now_c is None or self.previous_c is None or not self.thermometer_agrees:
+            return 0.0
+        warming_c = (now_c - self.previous_c) / max(self.thermometer.slope, 0.2)
+        return warming_c if 1 < abs(warming_c) < 100 else 0.0
+
+    def _guided(
+        self, guide: Guide, learnt: StepFilter, reading: Reading, weights: Singles, quiet: Singles
+    ) -> Assessed | Verdict:
+        """Believe the thermometer, unless the waveform makes better sense without it."""
+        compensator, measured_c = self.compensator, reading.temperature_c
+
+        def attempt(told_c: float | None) -> Assessed | Verdict:
+            fit = guided.compensate(compensator, guide, learnt, reading.values, weights, told_c)
+            return self._judge(fit, quiet)
+
+        if not self.thermometer.count:
+            return attempt(None)
+        if not guide.reads_temperature:
+            return attempt(compensator.covariate_c if measured_c is None else measured_c)
+        told = attempt(measured_c)
+        if isinstance(told, Verdict) or (told.familiar and not told.odd):
+            return told
+        if measured_c is None:
+            return told if told.familiar else Verdict.OUT_OF_RANGE
+        alone, doubted = attempt(None), not self.thermometer_agrees
+        # Interference and damage also fit a temperature never seen, but do not stretch the trace.
+        if (
+            isinstance(alone, Assessed)
+            and alone.fit.pose.misfit < _ALIKE
+            and abs(guide.temperature_at(alone.fit.pose.stretch) - measured_c) > _APART_C
+        ):
+            if alone.familiar and (doubted or not alone.odd):
+                return alone
+            if doubted or (told.familiar and not alone.odd):
+                self.thermometer_agrees = False
+                return Verdict.OUT_OF_RANGE
+        # The second attempt may have grown the basis, which the covariates must match.
+        return told if told.fit.covariates.size == learnt.basis.size else attempt(measured_c)
+
+    def _judge(self, fit: Compensated | Verdict, quiet: Singles) -> Assessed | Verdict:
+        if isinstance(fit, Verdict):
+            return fit
+        # Dividing by the gain rescaled the noise.
+        noise = self.noise.level / max(abs(fit.pose.gain), 1e-3) ** 2
+        variances = (noise + fit.blur + fit.uncertainty, min(self.previous_noise, 2 * noise))
+        surprise = Surprise(
+            *measure(fit.residual, self.previous, self.noise.weights, quiet, *variances)
+        )
+        if not surprise.fresh_peak < _OVERFLOW:
+            return Verdict.NOT_FINITE
+        odd = surprise.fresh_peak > self.odd_peak or surprise.fresh_level > _ODD_LEVEL
+        return Assessed(fit, noise, surprise, odd)

@@ -1,0 +1,48 @@
+"""Slow, plain references. They import nothing from the product."""
+
+import numpy as np
+
+RATE_HZ, FREQUENCY_HZ, CYCLES = 200_000.0, 23_500.0, 8.0
+BURST_S = CYCLES / FREQUENCY_HZ
+ECHOES = ((2.1e-3, 0.2), (5.3e-3, -0.1), (9.0e-3, 0.15), (12.7e-3, 0.08))
+
+
+def trace(times_s, echoes=ECHOES, phase_rad=0.0):
+    """Hann bursts, timed at their centres."""
+    total = np.zeros_like(times_s)
+    for arrival_s, amplitude in echoes:
+        lag_s = times_s - arrival_s
+        window = np.cos(np.pi * lag_s / BURST_S) ** 2 * (np.abs(lag_s) < BURST_S / 2)
+        total += amplitude * window * np.cos(2 * np.pi * FREQUENCY_HZ * lag_s + phase_rad)
+    return total
+
+
+def as_complex(flat):
+    real, imag = np.split(np.asarray(flat, np.float64), 2, axis=-1)
+    return real + 1j * imag
+
+
+def equation_5(residuals, variance, window):
+    """The GLR paper's score for the latest reading, with a column for each sample."""
+    recent = residuals[::-1][:window]
+    counts = np.arange(1, len(recent) + 1)[:, None]
+    return (np.abs(np.cumsum(recent, axis=0)) ** 2 / (2 * variance * counts)).max(axis=0)
+
+
+def likelihood_ratio(design, values, noise, onset):
+    """The log ratio for a step of any size, and that size, by two whole least-squares fits.
+
+    Each coefficient of the design has a unit normal prior, and the step has none.
+    """
+    rows, columns = design.shape
+    scale = 1 / np.sqrt(noise)[:, None]
+    without = np.vstack([design * scale, np.eye(columns)])
+    step = np.vstack([(np.arange(rows) >= onset)[:, None] * scale, np.zeros((columns, 1))])
+    targets = np.vstack([values * scale, np.zeros((columns, values.shape[1]))])
+
+    def fit(matrix):
+        coefficients = np.linalg.lstsq(matrix, targets, rcond=None)[0]
+        return coefficients, (np.abs(targets - matrix @ coefficients) ** 2).sum(axis=0)
+
+    coefficients, left = fit(np.hstack([without, step]))
+    return (fit(without)[1] - left) / 2, coefficients[-1]
