@@ -66,7 +66,7 @@ class Band:
     def pulse(self, offsets_cells: Floats) -> Floats:
         """The envelope of a Hann-windowed burst."""
         position = np.clip(offsets_cells * self.step_s / self.burst_s, -0.5, 0.5)
-        return np.cos(np.pi * position) ** 2
+        return np.asarray(np.cos(np.pi * position) ** 2)
 
 
 @lru_cache(maxsize=256)

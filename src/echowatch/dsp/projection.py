@@ -111,7 +111,7 @@ def _typical(powers: Singles) -> float:
         for i in range(powers.size):
             total += powers[i] if powers[i] < cap else cap
             used = np.int32(used + (powers[i] > 0))
-        level = np.float32(total / max(used, 1))
+        level = np.float32(total / max(int(used), 1))
     return float(level)
 
 

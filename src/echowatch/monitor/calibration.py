@@ -93,7 +93,7 @@ def calibrate(band: Band, aligned: Alignment, guide: Guide | None) -> Calibratio
 
 
 def _whiten(rest: Singles, live: Singles) -> tuple[Singles, Singles]:
-    scale = np.tile(live / np.sqrt(baseline_fit.robust_variance(rest, live)), 2)
+    scale = np.tile(live / np.sqrt(baseline_fit.robust_variance(rest, live)), 2).astype(np.float32)
     return rest * scale, scale
 
 

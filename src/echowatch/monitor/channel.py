@@ -119,14 +119,14 @@ class Monitor:
         self._state.watch.note(symptoms_of(result, agrees, bool(damaged)), used, number, time)
 
     def _outcome(self, result: Scored | Verdict, number: int, time: float) -> Outcome:
-        status = (self.state, self.reason, self.threshold)
-        found = (self.indications, self.troubles)
-        if isinstance(result, Verdict):
-            return Outcome(number, time, result, *status, None, None, None, None, None, *found)
-        assert self._state.watching
-        score = self._state.watching.detector.score
-        arrays = (largest(score), to_complex(result.residual), score, result.stretch, result.gain)
-        return Outcome(number, time, Verdict.SCORED, *status, *arrays, *found)
+        verdict = result if isinstance(result, Verdict) else Verdict.SCORED
+        outcome = Outcome(number, time, verdict, self.state, self.reason, self.threshold)
+        outcome.indications, outcome.troubles = self.indications, self.troubles
+        if isinstance(result, Scored) and (score := self.score) is not None:
+            outcome.score, outcome.peak_score = score, largest(score)
+            outcome.residual = to_complex(result.residual)
+            outcome.stretch, outcome.gain = result.stretch, result.gain
+        return outcome
 
     def _threshold(self, detector: Detector | PublishedDetector) -> float:
         if self.options.threshold is not None:
@@ -189,8 +189,8 @@ class Monitor:
     @property
     def score(self) -> Singles | None:
         """The latest score at each cell."""
-        evidence = self._evidence()
-        return evidence.score if evidence else None
+        watching = self._state.watching
+        return watching.detector.score if watching else None
 
     def change(self) -> NDArray[np.complex64] | None:
         """The step that best explains each cell's score, as a complex envelope."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from echowatch.dsp.arrays import Doubles, Flags, Singles, power
+from echowatch.dsp.arrays import Doubles, Flags, Floats, Singles, power
 from echowatch.dsp.compile import kernel
 from echowatch.dsp.envelope import Band
 from echowatch.dsp.step_filter import StepFilter
@@ -95,7 +95,7 @@ class Detector:
         centres_c = [thermometer.expected_c(wave_c) for wave_c in self.coverage.centres_c]
         return np.array(centres_c), self.coverage.counts
 
-    def baseline(self) -> Singles:
+    def baseline(self) -> Floats:
         return self.assessor.compensator.reference + self.learnt.model.predict(self._covariates())
 
     def step_variance(self, readings: int) -> float:

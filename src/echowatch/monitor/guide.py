@@ -49,7 +49,8 @@ class Guide:
         doubt_c = 100.0 if temperature_c is None else abs(temperature_c - self.origin_c)
         stretch = STRETCH_PER_C * (2 + _SLOPE_DOUBT * doubt_c)
         error_c = THERMOMETER_ERROR_C * (2 if temperature_c is None else 1)
-        return np.array([stretch, _DELAY, _GAIN, _GAIN, *[_PASS_BAND] * 3, error_c]) ** -2
+        deviations = (stretch, _DELAY, _GAIN, _GAIN, *[_PASS_BAND] * 3, error_c)
+        return np.array([deviation**-2 for deviation in deviations])
 
 
 def find_anchors(reference: Singles, live: Singles) -> tuple[Singles, float]:

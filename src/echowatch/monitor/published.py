@@ -40,7 +40,7 @@ def fit_polynomial(position: Doubles, values: Singles, order: int) -> tuple[Doub
 def highest_order(position: Doubles) -> int:
     """The highest order that the baselines hold in check all over their range, gaps included."""
     most = min(HIGHEST_ORDER, position.size // 4, np.unique(position).size - 1)
-    upper = np.linalg.qr(chebvander(position, most), mode="r")
+    upper = np.linalg.qr(chebvander(position, most)).R
     grid = chebvander(np.linspace(position.min(), position.max(), 200), most)
     variances = np.cumsum(np.linalg.solve(upper.T, grid.T) ** 2, axis=0).max(axis=1)
     return max(int(np.sum(variances < _MOST_VARIANCE)) - 1, 0)

@@ -4,6 +4,7 @@ The channel's baseline slowly takes a defect in, so a size read from it would sh
 own filter for one cell, in which the baseline, the echo and the echo's rate of change are separate.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -69,7 +70,7 @@ class Sizer:
 
     @property
     def error(self) -> float:
-        return float(self.filter.covariance[_SIZE, _SIZE]) ** 0.5
+        return math.sqrt(max(self.filter.covariance[_SIZE, _SIZE], 0.0))
 
     @property
     def growth_per_reading(self) -> float:
@@ -89,7 +90,7 @@ def _coefficients(evidence: Evidence) -> Floats:
 
 @kernel
 def _advance(
-    state: Doubles,
+    state: Floats,
     covariance: Doubles,
     seen: Doubles,
     coefficients: Floats,

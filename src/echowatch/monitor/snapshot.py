@@ -25,9 +25,10 @@ def rebuild(kind: type[T], snapshot: Snapshot) -> T:
 
 
 def _store(snapshot: Snapshot, path: str, value: Any) -> None:
-    if _is_record(type(value)):
-        snapshot[path] = type(value).__name__
-        for name, _ in _field_hints(type(value)):
+    kind: Any = type(value)
+    if _is_record(kind):
+        snapshot[path] = kind.__name__
+        for name, _ in _field_hints(kind):
             _store(snapshot, f"{path}/{name}", getattr(value, name))
     elif isinstance(value, list):
         snapshot[path] = len(value)
@@ -68,5 +69,5 @@ def _is_record(kind: Any) -> bool:
 
 
 @cache
-def _field_hints(kind: type) -> list[tuple[str, Any]]:
+def _field_hints(kind: Any) -> list[tuple[str, Any]]:
     return list(get_type_hints(kind).items())
