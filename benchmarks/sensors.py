@@ -159,7 +159,12 @@ def measure(quick: bool = False) -> list[Figure]:
     return [
         *study("ring: one alarm, within 0.1 m and an hour", ring_run, rings, ("m", "hours")),
         *study("12-disc plate: one alarm, within 15 mm", plate_run, plates, ("mm",)),
-        *study("debonded disc: one sensor alarm naming it, no other", debond_run, debonds, ()),
+        *study(
+            "debonded disc: one sensor alarm naming it, no other",
+            lambda seed: debond_run(seed + 10_000),
+            debonds,
+            (),
+        ),
         *study("a plate's second defect, within 15 mm", second_defect_run, debonds, ("mm",), False),
     ]
 

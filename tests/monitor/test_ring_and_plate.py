@@ -1,0 +1,61 @@
+"""Simulated sensors through real monitors: quick versions of benchmarks/sensors.py."""
+
+import math
+
+import pytest
+
+from benchmarks import sensors
+from echowatch.monitor.layout import Landmark, Layout
+from echowatch.simulate.climate import Daily
+from echowatch.simulate.conditions import Fault, FaultKind
+from echowatch.simulate.pipe import Pipe
+from echowatch.simulate.ring import WELDS_M, Ring
+from echowatch.simulate.scenarios import SCENARIOS
+from echowatch.simulate.simulation import Simulation
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_rings_defect_gives_one_alarm_in_the_right_place(seed):
+    run = sensors.ring_run(seed)
+    assert run.right, run
+
+
+def test_a_plates_defect_gives_one_alarm_in_the_right_place():
+    run = sensors.plate_run(0)
+    assert run.right, run
+
+
+def test_a_plates_second_defect_gives_a_second_alarm():
+    run = sensors.second_defect_run(2)
+    assert run.right, run
+
+
+def test_a_debonded_disc_gives_a_sensor_alarm_and_no_other():
+    run = sensors.debond_run(0, sensors.LIGHT_PLATE)
+    assert run.right, run
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind"), [(FaultKind.DISCONNECTED, "dead"), (FaultKind.CLIPPED, "clipped")]
+)
+def test_a_rings_fault_is_one_sensor_alarm_and_no_damage(fault, kind):
+    ring = Simulation(Ring(Pipe(welds_m=WELDS_M)), Daily(35, 75), faults=[Fault(180, kind=fault)])
+    assert [f.kind for f in sensors.findings_of(ring.acquisitions(), Layout(), 220)] == [kind]
+
+
+def test_the_demo_plant_raises_its_two_defects_and_nothing_else():
+    found = {}
+    for index, (name, sensor) in enumerate(SCENARIOS["plant"].sensors.items()):
+        stated = sensor.settings["layout"]
+        layout = Layout(
+            tuple(Landmark(**mark) for mark in stated.get("landmarks", ())),
+            tuple(map(tuple, stated.get("discs", ()))),
+            stated.get("group_speed_m_s"),
+        )
+        found[name] = sensors.findings_of(sensor.stream(index, 0), layout, 500)
+    assert not found["steam-line"] and not found["road-crossing"]
+    [ring], [plate] = found["crude-line"], found["tank-panel"]
+    assert 160 <= ring.reading < 170 and 400 <= plate.reading < 410
+    assert ring.distance_m == pytest.approx(-8.6, abs=0.1)
+    assert ring.clock_hour == pytest.approx(4, abs=1)
+    assert math.dist((plate.x_m, plate.y_m), (0.36, 0.2)) < 0.015
