@@ -49,6 +49,11 @@ class Band:
     def burst_cells(self) -> int:
         return round(self.burst_s / self.step_s)
 
+    @property
+    def end_cycles(self) -> float:
+        """The carrier's cycles from the transmission to the end of the trace."""
+        return self.frequency_hz * (abs(self.first_s) + self.cells * self.step_s)
+
     @cached_property
     def geometry(self) -> tuple[float, float]:
         """The first cell's time in cells, and the carrier's turn per cell in radians."""

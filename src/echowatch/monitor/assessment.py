@@ -16,8 +16,8 @@ from echowatch.monitor.thermometer import Thermometer
 
 _ODD_LEVEL = 3.0
 _OVERFLOW = 1e16  # Sums of a larger surprise would not fit in single precision.
+_ALIKE = 0.05  # The misfit that temperature may leave, besides that between the anchors.
 _APART_C = 3.0  # Between the thermometer and the waveform.
-_ALIKE = 0.15  # The most misfit that a change of temperature alone leaves.
 
 
 class Assessed(NamedTuple):
@@ -66,6 +66,8 @@ class Assessor:
         if reading.temperature_c is not None:
             agrees = self.thermometer.agrees(fit.covariate_c, reading.temperature_c)
             self.thermometer_agrees = agrees
+            if agrees and self.compensator.guide:
+                self.compensator.guide.learn(fit.covariate_c, fit.pose.stretch)
 
     def _warming_c(self, now_c: float | None) -> float:
         """The change of covariate that the thermometer suggests since the last reading."""
@@ -97,7 +99,7 @@ class Assessor:
         # Interference and damage also fit a temperature never seen, but do not stretch the trace.
         if (
             isinstance(alone, Assessed)
-            and alone.fit.pose.misfit < _ALIKE
+            and alone.fit.pose.misfit < _ALIKE + 2 * (1 - guide.anchored)
             and abs(guide.temperature_at(alone.fit.pose.stretch) - measured_c) > _APART_C
         ):
             if alone.familiar and (doubted or not alone.odd):

@@ -4,11 +4,14 @@ import numpy as np
 
 from echowatch.dsp.arrays import Doubles, Flags, Floats, Singles, power
 from echowatch.dsp.basis import Smoothness, TemperatureBasis
+from echowatch.dsp.envelope import Band
 from echowatch.dsp.regression import fit
 from echowatch.dsp.warp import smooth
-from echowatch.monitor.alignment import Alignment
+from echowatch.monitor.alignment import Alignment, live_cells
 
-WIDTH_C = 8.0  # Of the basis. It follows a stray mode that turns through a cycle in 15 C.
+# The basis must follow a stray mode that slows twice as fast as the main one, or not at all. The
+# more cycles a trace holds, the faster such a mode turns with temperature.
+_WIDTH_C_CYCLES, _NARROWEST_C, _WIDEST_C = 3200.0, 2.0, 10.0
 # Single precision and interpolation leave about this part of the largest echo.
 PRECISION = 2e-5
 MOST_PATTERNS = 8
@@ -16,18 +19,21 @@ _ODD_PEAK, _ODD_LEVEL = 16.0, 3.0
 _TAPS = np.hanning(19).astype(np.float32)
 
 
-def scales(aligned: Alignment, live: Singles, ripple: float) -> tuple[float, Smoothness]:
+def scales(band: Band, aligned: Alignment, ripple: float) -> tuple[float, Smoothness]:
     """The noise, from the closer pairs of baselines, and the prior of the temperature model.
 
     `ripple` is a part of the trace's median envelope.
     """
-    order = np.argsort(aligned.covariates_c)
+    live, order = live_cells(band, aligned.last_cell), np.argsort(aligned.covariates_c)
     steps = power(np.diff(aligned.registered[order], axis=0)) @ live / live.sum()
     size = np.sqrt(power(aligned.reference))[live > 0]
     peak, floor = float(size.max()), float(np.median(size))
     sigma = max(float(np.sqrt(np.sort(steps)[steps.size // 4] / 4)), PRECISION * peak, 1e-15)
-    height = max(0.1 * peak / sigma, min(5 * floor / sigma, 30.0), 3.0)
-    return sigma, Smoothness(WIDTH_C, height, ripple * floor / sigma)
+    width_c = min(max(_WIDTH_C_CYCLES / band.end_cycles, _NARROWEST_C), _WIDEST_C)
+    # The faster that stray modes may turn against the basis, the more height they need of it.
+    strays, strain = 5 * floor / sigma, width_c * band.end_cycles / _WIDTH_C_CYCLES
+    height = max(0.1 * peak / sigma, min(strays, 30.0), strays * min(strain, 1) ** 2, 3.0)
+    return sigma, Smoothness(width_c, height, ripple * floor / sigma)
 
 
 def design_for(covariate_c: Doubles, prior: Smoothness) -> Doubles:

@@ -24,6 +24,7 @@ _ANCHOR = 5.0  # Times the upper quartile of the trace's envelope.
 # Deviations of the delay in cells, of gain and phase between readings, and of the pass band.
 _DELAY, _GAIN, _PASS_BAND = 0.05, 0.1, 0.1
 _SLOPE_DOUBT = 0.3
+_PRIOR_SPREAD = 400.0
 
 
 @dataclass
@@ -31,8 +32,11 @@ class Guide:
     """Stretch is expected to be zero at `origin_c`. `anchors` is 1 at the largest echoes."""
 
     anchors: Singles
+    anchored: float  # Their part of the energy.
     origin_c: float
     stretch_per_c: float
+    spread: float = 0.0  # With `joint`, the sums that refine the slope as the range widens.
+    joint: float = 0.0
 
     @property
     def reads_temperature(self) -> bool:
@@ -42,7 +46,12 @@ class Guide:
         return self.stretch_per_c * (temperature_c - self.origin_c)
 
     def temperature_at(self, stretch: float) -> float:
-        return self.origin_c + stretch / self.stretch_per_c
+        slope = (self.joint + _PRIOR_SPREAD * self.stretch_per_c) / (self.spread + _PRIOR_SPREAD)
+        return self.origin_c + stretch / max(slope, STRETCH_PER_C / 4)
+
+    def learn(self, temperature_c: float, stretch: float) -> None:
+        self.spread += (temperature_c - self.origin_c) ** 2
+        self.joint += (temperature_c - self.origin_c) * stretch
 
     def precisions(self, temperature_c: float | None) -> Doubles:
         """Of each part of the pose, and then of the covariate."""
@@ -59,6 +68,11 @@ def find_anchors(reference: Singles, live: Singles) -> tuple[Singles, float]:
     floor = float(np.quantile(size[live > 0], 0.75))
     bright = (size * live > _ANCHOR * floor).astype(np.float32)
     return (smooth(bright, np.ones(5, np.float32)) > 0) * live, floor
+
+
+def anchored_share(reference: Singles, live: Singles) -> float:
+    energy = power(reference)
+    return float(energy @ find_anchors(reference, live)[0] / (energy @ live + 1e-30))
 
 
 def stretch_error_c(band: Band, reference: Singles, live: Singles) -> float:

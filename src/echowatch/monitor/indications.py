@@ -105,7 +105,12 @@ class Tracker:
             track.position = _between_cells(evidence.score, cell)
             self._mask(cell)
         if track.widespread:
-            self.allowance[:near] = self.allowance[:near].clip(min=track.amplitude)
+            # When it changes again, what shows in front is its doing unless that is larger still.
+            bank, latest = evidence.bank, _best_onset(evidence, cell, evidence.bank.settled)
+            behind = (power(bank.sums[latest]) * (evidence.weights > 0))[near:].max(initial=0.0)
+            clear = behind * evidence.weights.max() > 2 * threshold * bank.evidence[latest]
+            size = math.sqrt(behind) / bank.evidence[latest] if clear else 0.0
+            self.allowance[:near] = self.allowance[:near].clip(min=max(size, track.amplitude))
         self._allow(track, evidence, cell, row)
 
     def _strongest_new(self, evidence: Evidence, threshold: float) -> int:

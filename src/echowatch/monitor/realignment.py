@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from echowatch.dsp.arrays import power, to_complex
+from echowatch.dsp.arrays import to_complex
 from echowatch.dsp.envelope import Band
 from echowatch.dsp.registration import UNSHAPED, Pose
 from echowatch.dsp.step_filter import StepFilter
@@ -17,7 +17,7 @@ from echowatch.monitor.alignment import (
     overall_stretch,
 )
 from echowatch.monitor.compensation import Compensated, Compensator
-from echowatch.monitor.guide import RIPPLE, Guide, find_anchors, stretch_error_c
+from echowatch.monitor.guide import RIPPLE, Guide, anchored_share, find_anchors, stretch_error_c
 from echowatch.monitor.reading import Reading
 
 _FINE_STRETCH_C = 0.5
@@ -31,9 +31,7 @@ def stretch_is_fine(band: Band, aligned: Alignment) -> bool:
     if stretch_error_c(band, aligned.reference, live) < _FINE_STRETCH_C:
         return True
     # In a short trace full of echoes, as a plate's is, the modes have no time to drift apart.
-    energy, anchors = power(aligned.reference), find_anchors(aligned.reference, live)[0]
-    cycles = band.frequency_hz * (band.first_s + band.cells * band.step_s)
-    return bool(cycles < _FEW_CYCLES and energy @ anchors < _DOMINANT * (energy @ live))
+    return band.end_cycles < _FEW_CYCLES and anchored_share(aligned.reference, live) < _DOMINANT
 
 
 def choose_guide(band: Band, aligned: Alignment) -> Guide | None:
@@ -43,7 +41,8 @@ def choose_guide(band: Band, aligned: Alignment) -> Guide | None:
     origin_c = aligned.medoid.temperature_c
     if origin_c is None:
         origin_c = 0.0 if measured_c is None else float(np.nanmedian(measured_c))
-    guide = Guide(find_anchors(reference, live)[0], origin_c, stretch_per_c)
+    anchors = find_anchors(reference, live)[0]
+    guide = Guide(anchors, anchored_share(reference, live), origin_c, stretch_per_c)
     if not aligned.has_echoes:
         return guide if _steady(aligned) else None
     fine = guide.reads_temperature and stretch_is_fine(band, aligned)
@@ -53,7 +52,7 @@ def choose_guide(band: Band, aligned: Alignment) -> Guide | None:
 def realign(band: Band, aligned: Alignment, guide: Guide, readings: list[Reading]) -> Alignment:
     """Each round registers the baselines against a fit to the round before."""
     live = live_cells(band, aligned.last_cell)
-    sigma, prior = baseline_fit.scales(aligned, live, RIPPLE)
+    sigma, prior = baseline_fit.scales(band, aligned, RIPPLE)
     weights = live / np.float32(sigma**2)
     rows, rows_c = aligned.reference[None], np.array([guide.origin_c])
     fits: dict[int, Compensated] = {}
