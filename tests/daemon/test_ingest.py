@@ -203,6 +203,7 @@ def test_a_first_reading_whose_set_up_cannot_work_does_not_spoil_the_channel(sql
     send(sqlite, rest[:5])
     send(sqlite, rest[5:])
     assert stored_scores(sqlite) == plain_scores(rest)
+    assert [row.first_reading for row in rows(sqlite, tables.baselines)] == [1]
 
 
 def test_a_bug_takes_out_one_channel_visibly_until_it_is_fixed(engine, monkeypatch):
@@ -248,6 +249,28 @@ def test_changed_settings_apply_at_once_and_keep_the_baseline_readings(sqlite, c
     _, second = rows(sqlite, tables.baselines)
     assert second.first_reading == 0 and next(iter(change)) in second.why
     assert len(rows(sqlite, tables.portraits)) == 2
+
+
+def test_a_mistyped_setting_once_corrected_leaves_damage_as_damage(sqlite):
+    sent = acquisitions()
+    send(sqlite, sent[:80])
+    send(sqlite, sent[80:85], frequency_hz=235_000)
+    assert [channel.state for channel in rows(sqlite, tables.channels)] == ["not_monitored"]
+    send(sqlite, sent[85:])
+    assert stored_scores(sqlite)[80:] == plain_scores(sent)[85:]
+    assert [row.first_reading for row in rows(sqlite, tables.baselines)] == [0, 0, 0]
+
+
+def test_a_baseline_completed_while_a_bug_had_the_channel_out_is_saved(sqlite, monkeypatch):
+    sent = acquisitions()
+    with monkeypatch.context() as patch:
+        patch.setattr(Monitor, "feed", lambda *_: 1 / 0)
+        send(sqlite, sent[:50])
+    send(sqlite, sent[50:51])
+    [baseline], [checkpoint] = rows(sqlite, tables.baselines), rows(sqlite, tables.checkpoints)
+    assert (baseline.learnt_reading, checkpoint.next_reading) == (plant.BASELINES - 1, 50)
+    send(sqlite, sent[51:])
+    assert stored_scores(sqlite) == plain_scores(sent)[50:]
 
 
 def test_a_wave_speed_from_the_settings_locates_the_alarm(sqlite):

@@ -95,6 +95,7 @@ class LiveChannel:
 
     def resume(self, batch: Batch, stored: Profile) -> None:
         """Get back to where the journal ends, under the profile that is configured now."""
+        progress = self._progress
         why = None if stored == self.profile else f"Changed {self.profile.changes_from(stored)}."
         if self.profile.learns_like(stored):
             self._fold = self._new_fold(stored)
@@ -109,20 +110,19 @@ class LiveChannel:
             if self._fold:
                 self._fold.retune(self.profile)
             self._use(batch, add_baseline(batch.connection, self.tally.id, SYSTEM, why))
-            if self._learnt_reading is not None:
-                self.save(batch)
+        elif self._progress != progress:
+            self._use(batch, self._baseline_id)
 
     def feed(self, batch: Batch, entry: Entry) -> Outcome | None:
         if self._fold is None:
             return None
-        was_learning = self._learnt_reading is None
-        if (outcome := self._step(batch, entry)) is None:
+        progress = self._progress
+        if (outcome := self._step(entry)) is None:
             return None
         ids = self.tally.id, self._baseline_id, entry.reading
         batch.results.add(*ids, entry.temperature_c, outcome)
-        if was_learning and self._learnt_reading is not None:
-            amend_baseline(batch.connection, self._baseline_id, learnt_reading=entry.reading)
-            self.save(batch)
+        if self._progress != progress:
+            self._use(batch, self._baseline_id)
         return outcome
 
     def save(self, batch: Batch) -> None:
@@ -134,11 +134,16 @@ class LiveChannel:
         self._fold = None
         self.standing = Standing(ChannelState.NOT_MONITORED, reason)
 
+    @property
+    def _progress(self) -> tuple[int, int | None]:
+        return self._first_reading, self._learnt_reading
+
     def _new_fold(self, profile: Profile) -> Fold | None:
         vibration = profile.kind is ChannelKind.VIBRATION
         return None if vibration else Fold(self._name, self._layout, profile, self._first_reading)
 
     def _use(self, batch: Batch, baseline_id: int) -> None:
+        """Make it the channel's baseline, and record how far its learning has come."""
         self._baseline_id = baseline_id
         amend_baseline(
             batch.connection,
@@ -149,6 +154,8 @@ class LiveChannel:
         )
         row = {"baseline_id": baseline_id, "kind": self.profile.kind, **columns(self.standing)}
         batch.connection.execute(channels.update().filter_by(id=self.tally.id), row)
+        if self._learnt_reading is not None:
+            self.save(batch)
 
     def _load_checkpoint(self, batch: Batch) -> str | None:
         """Returns what is wrong with it, if anything."""
@@ -169,21 +176,19 @@ class LiveChannel:
         if self._fold:
             span = self._fold.next_reading, self.tally.readings
             for entry in read_journal(batch.connection, self.tally.id, *span):
-                self._step(batch, entry)
+                self._step(entry)
 
-    def _step(self, batch: Batch, entry: Entry) -> Outcome | None:
+    def _step(self, entry: Entry) -> Outcome | None:
         assert self._fold
         try:
             outcome = self._fold.feed(entry)
         except InputError as error:
             if self._fold.monitor:
                 raise
-            # The next reading may have a set-up that works, and then the baseline starts there.
-            self._first_reading = entry.reading + 1
-            amend_baseline(batch.connection, self._baseline_id, first_reading=self._first_reading)
+            # The baseline's start stays put: the cause may be a setting that is then corrected.
             self.standing = Standing(ChannelState.NOT_MONITORED, str(error))
             return None
-        standing = self.standing
+        self._first_reading, standing = self._fold.first_reading, self.standing
         standing.state, standing.reason = outcome.state, outcome.reason
         standing.last_verdict, standing.threshold = outcome.verdict, finite(outcome.threshold)
         if outcome.peak_score is not None:

@@ -20,12 +20,12 @@ _CHECKPOINT = select(checkpoints).filter_by(baseline_id=bindparam("baseline_id")
 
 
 class Fold:
-    """The monitor takes its set-up from the first reading that it is fed."""
+    """The monitor takes its set-up from the first reading that has a workable one."""
 
-    def __init__(self, channel: str, layout: Layout, profile: Profile, next_reading: int) -> None:
+    def __init__(self, channel: str, layout: Layout, profile: Profile, first_reading: int) -> None:
         self._channel, self._layout = channel, layout
         self.profile = profile
-        self.next_reading = next_reading
+        self.first_reading = self.next_reading = first_reading
         self.monitor: Monitor | None = None
         self._setup: Setup | None = None
         self._gate_s: float | None = None  # As the layout had it when the monitor was made.
@@ -39,6 +39,7 @@ class Fold:
                 self._channel, setup, self.profile.options
             ).gate_s
             self.monitor, self._setup = Monitor(setup, self._options), setup
+            self.first_reading = entry.reading
         return self.monitor.feed(entry.samples, entry.time, entry.temperature_c, setup)
 
     def save(self, connection: Connection, baseline_id: int) -> None:

@@ -130,14 +130,15 @@ class _ChannelRun:
             outcome = self.fold.feed(entry)
         except InputError as error:
             self.problem = f"{self.name}: {error}"
-            amend_baseline(self._connection, self._baseline_id, first_reading=entry.reading + 1)
-            self._connection.commit()
             return None
         results.add(self.id, self._baseline_id, entry.reading, entry.temperature_c, outcome)
         return outcome
 
     def finish(self) -> None:
-        if self.fold and self.fold.monitor and (portrait := self.fold.monitor.portrait()):
+        if self.fold is None:
+            return
+        amend_baseline(self._connection, self._baseline_id, first_reading=self.fold.first_reading)
+        if self.fold.monitor and (portrait := self.fold.monitor.portrait()):
             save_portrait(self._connection, self._baseline_id, portrait)
 
 
