@@ -77,6 +77,19 @@ def test_growth_calls_again():
     assert rig.news[:2] == [(Change.RAISED, AlarmKind.DAMAGE), (Change.GREW, AlarmKind.DAMAGE)]
 
 
+def test_a_second_loss_long_after_the_first_calls_again_with_the_whole_size():
+    rig = Rig().swing(100).swing(600, scale=0.985).swing(60, scale=0.97)
+    assert rig.news == [(Change.RAISED, AlarmKind.DAMAGE), (Change.GREW, AlarmKind.DAMAGE)]
+    assert rig.known[0].amplitude == pytest.approx(0.03, rel=0.1)
+    assert rig.known[0].onset_reading == pytest.approx(100, abs=4)
+
+
+def test_growth_that_moves_only_the_noisiest_mode_calls_again():
+    rig = Rig().swing(100).swing(40, scale=0.99).swing(40, scale=[0.95, 0.99, 0.99])
+    assert rig.news[-1] == (Change.GREW, AlarmKind.DAMAGE)
+    assert rig.known[0].detail.startswith("mode 1 fell")
+
+
 def test_odd_readings_and_missing_modes_raise_nothing():
     rig = Rig()
     for _ in range(20):
@@ -118,11 +131,19 @@ def test_a_sensor_fault_is_not_damage_and_clears(fault, kind):
     assert rig.swing(30).news == [(Change.RAISED, kind), (Change.CLEARED, kind)]
 
 
+def test_a_failed_probe_is_a_fault_even_where_repeats_are_usual():
+    rig = Rig()
+    for true_c in np.repeat([20.0, 40.0, 60.0], 20):
+        rig.feed(true_c, told_c=true_c)
+    assert rig.swing(20, told_c=-999.0).news == [(Change.RAISED, AlarmKind.THERMOMETER)]
+
+
 def test_a_snapshot_continues_bit_for_bit():
     steady, restarted = Rig(), Rig()
     for _ in range(10):
         snapshot, restarted.monitor = restarted.monitor.snapshot(), restarted.fresh()
         restarted.monitor.restore(snapshot)
-        assert restarted.swing(9).outcome == steady.swing(9).outcome
+        scale = 0.98 if steady.readings > 55 else 1
+        assert restarted.swing(9, scale=scale).outcome == steady.swing(9, scale=scale).outcome
     with pytest.raises(InputError, match="version"):
         restarted.fresh().restore(snapshot | {"/version": 0})

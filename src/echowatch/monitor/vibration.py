@@ -22,6 +22,7 @@ from echowatch.monitor.vibration_trend import Step, Trend
 STATE_VERSION = 1
 _STUCK_AFTER = 2
 _UNMATCHED_FOR = 15
+_COLDEST_C, _HOTTEST_C = -273.15, 900.0  # A failed probe reads -999 or 9999.
 
 _NO_MODES = (AlarmKind.DEAD, "the record shows none of the structure's modes")
 _UNMATCHED = (AlarmKind.UNUSABLE, "the record shows only steady tones, or modes that are not known")
@@ -104,6 +105,8 @@ class ModalMonitor:
         state = self._state
         reading, state.readings = state.readings, state.readings + 1
         state.cadence.note(time)
+        if temperature_c is not None and not _COLDEST_C < temperature_c < _HOTTEST_C:
+            temperature_c = None
         state.same_c = state.same_c + 1 if temperature_c == state.last_c else 0
         state.last_c = math.nan if temperature_c is None else temperature_c
         samples = samples[first_sample(setup, self._options.gate_s) :] if self._waves else samples
@@ -174,13 +177,13 @@ class ModalMonitor:
         if not places:
             return self._unmatched()
         stuck = state.same_c >= _STUCK_AFTER and not state.repeats_are_usual
-        modes, moved = [], False
+        modes, moved, threshold = [], False, self._threshold() or math.inf
         for index, place in places.items():
             trend, mode = state.trends[index], found[place]
             moved |= trend.is_odd(temperature_c, mode.frequency_hz)
             if not stuck:
                 trend.update(temperature_c, mode.frequency_hz, reading, time)
-            step = None if stuck else trend.step(temperature_c)
+            step = None if stuck else trend.step(temperature_c, threshold)
             modes.append(
                 ModeReading(index + 1, mode.frequency_hz, mode.damping, expected_hz[index], step)
             )

@@ -10,6 +10,8 @@ from echowatch.monitor.outcome import AlarmKind, Trouble
 from echowatch.monitor.vibration import ModalOutcome
 from echowatch.monitor.vibration_trend import Step
 
+_NINETY_FIVE = 1.96
+
 
 def judge_modes(channel: str, outcome: ModalOutcome, known: Sequence[Finding]) -> list[AlarmEvent]:
     """`known` is every finding from modes that the sensor has had, on any of its channels."""
@@ -25,7 +27,8 @@ def judge_modes(channel: str, outcome: ModalOutcome, known: Sequence[Finding]) -
     over = [pair for pair in steps if pair[0].score > (outcome.threshold or 0)]
     damage = active.pop(AlarmKind.DAMAGE, None)
     if over:
-        step, mode = min(over, key=lambda pair: pair[0].error)
+        # A crack at a node of one mode moves only the others, so the surest large change leads.
+        step, mode = max(over, key=lambda pair: abs(pair[0].size) - _NINETY_FIVE * pair[0].error)
         events += _damage(damage, _sized(damage or opened(AlarmKind.DAMAGE, step), step, mode))
     for trouble in outcome.troubles:
         if active.pop(trouble.kind, None) is None:
@@ -46,8 +49,8 @@ def _sized(finding: Finding, step: Step, mode: int) -> Finding:
         onset_time=step.onset_time,
         score=step.score,
         amplitude=size,
-        amplitude_low=max(size - 1.96 * step.error, 0.0),
-        amplitude_high=size + 1.96 * step.error,
+        amplitude_low=max(size - _NINETY_FIVE * step.error, 0.0),
+        amplitude_high=size + _NINETY_FIVE * step.error,
         called_amplitude=finding.called_amplitude or size,
     )
 

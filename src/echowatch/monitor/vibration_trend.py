@@ -20,17 +20,28 @@ _ODD_SIGMAS = 4.0
 _ODD_IN_A_ROW = 3
 _NOISE_MEMORY = 2000
 _FEWEST_FOR_NOISE = 30  # Extra doubt about the noise, which wears off over this many readings.
+_ACCEPTED_AFTER = 16  # Readings. Onsets thin out with age, so waiting longer would blur it.
 
 
 @dataclass(frozen=True)
 class Step:
-    """The likeliest step so far. `size` and `error` are shares of the frequency."""
+    """The whole change so far. `size` and `error` are shares of the frequency."""
 
     score: float
     size: float
     error: float
     onset_reading: int
     onset_time: float
+
+
+@dataclass
+class Origin:
+    """The first accepted step: where the mode stood before it, and how well that is known."""
+
+    level: float
+    variance: float
+    reading: int
+    time: float
 
 
 @dataclass
@@ -42,6 +53,8 @@ class Trend:
     filter: StepFilter
     variance: float
     counted: float
+    usual_c: float  # Levels before and after a step are compared at this temperature.
+    origin: Origin | None = None
     last_surprise: float = 0.0
     odd: int = 0
 
@@ -60,7 +73,7 @@ class Trend:
             unit = max(math.sqrt(np.sum(errors[kept] ** 2) / freedom), _LEAST_NOISE)
             kept = np.abs(errors) <= max(6.5 * np.median(np.abs(errors)), _LEAST_NOISE)
         learnt = _fitted(temperatures_c[kept], values[kept], unit)
-        return cls(centre, unit, learnt, 1.0, freedom)
+        return cls(centre, unit, learnt, 1.0, freedom, float(np.median(temperatures_c)))
 
     def reaches(self, temperature_c: float) -> bool:
         """Grow the temperature model to here if it can. The other methods rely on that."""
@@ -82,24 +95,44 @@ class Trend:
         innovation = np.array([self._error(temperature_c, frequency_hz), 0.0])
         self.filter.update(self.filter.basis.at(temperature_c)[0], innovation, 1.0, reading, time)
 
-    def step(self, temperature_c: float) -> Step:
-        bank = self.filter.bank
-        if not bank.count:
+    def step(self, temperature_c: float, threshold: float) -> Step:
+        """A step that lasts goes into the baseline, so that the next one adds to its size."""
+        bank, origin = self.filter.bank, self.origin
+        usual = self.filter.basis.at(self.usual_c)[0]
+        level, score = float(self.filter.model.predict(usual)[0]), 0.0
+        if bank.count > bank.settled:
+            row, size, variance = self._likeliest(temperature_c)
+            score = size**2 / (2 * variance)
+            before = level - size * float(usual @ bank.absorbed[row])
+            onset_reading, onset_time = bank.labels[row].tolist()
+            if origin is None or score > threshold:
+                origin = origin or Origin(before, variance, int(onset_reading), onset_time)
+                level = before + size
+            if score > threshold and bank.updates - bank.started[row] >= _ACCEPTED_AFTER:
+                self.filter.accept_step(row)
+                self.origin = origin
+        if origin is None:
             return Step(0.0, 0.0, 0.0, 0, 0.0)
-        variance = self.variance * (1 + _FEWEST_FOR_NOISE / self.counted)
+        return Step(
+            max(score, (level - origin.level) ** 2 / (2 * origin.variance)),
+            math.expm1(np.clip(self.unit * (level - origin.level), -1, 1)),
+            self.unit * math.sqrt(origin.variance),
+            origin.reading,
+            origin.time,
+        )
+
+    def _likeliest(self, temperature_c: float) -> tuple[int, float, float]:
+        """The live onset that scores highest, its step, and the variance of that."""
+        bank = self.filter.bank
+        live = slice(bank.settled, bank.count)
+        noise = self.variance * (1 + _FEWEST_FOR_NOISE / self.counted)
         slope = self.filter.model.predict(self.filter.basis.at(temperature_c)[1])[0]
         # Offsets that last do not average away, so no length of record makes them significant.
         wander = (_WANDER / self.unit) ** 2 + (_THERMOMETER_DRIFT_C * slope) ** 2
-        discounts = 1 + bank.evidence[: bank.count] * wander / variance
-        row = bank.best_onsets(discounts)[0]
-        evidence = max(bank.evidence[row], 1e-12)
-        return Step(
-            float(bank.scores(np.array([1 / variance]), discounts)[0]),
-            math.expm1(np.clip(self.unit * bank.sums[row, 0] / evidence, -1, 1)),
-            self.unit * math.sqrt(variance / evidence + wander),
-            int(bank.labels[row, 0]),
-            float(bank.labels[row, 1]),
-        )
+        evidence = np.maximum(bank.evidence[live], 1e-12)
+        sizes, variances = bank.sums[live, 0] / evidence, noise / evidence + wander
+        best = int(np.argmax(sizes**2 / variances))
+        return bank.settled + best, float(sizes[best]), float(variances[best])
 
     def _error(self, temperature_c: float, frequency_hz: float) -> float:
         return math.log(frequency_hz / self.expected_hz(temperature_c)) / self.unit
