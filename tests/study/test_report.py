@@ -47,6 +47,8 @@ def test_a_report_is_one_file_that_draws_and_zooms_offline(tmp_path, tab):
     assert [mark["x"] for mark in plots["Score at this place"]["marks"]] == pytest.approx(
         [120, 120], abs=5
     )
+    echo = plots["Residual"]["series"]["When found"]
+    assert plots["Residual"]["xs"][echo.argmax()] == pytest.approx(8.6, abs=0.2)
     tab.goto(path.as_uri())
     assert tab.locator("h1").inner_text() == "Damage found"
     assert "<b>pipe</b>.npz" in tab.locator("main").inner_text()

@@ -63,6 +63,10 @@ def test_a_channel_and_its_alarm_plot_what_is_stored(engine):
     assert not over[:10].any()
     evidence = plots_in(alarm)
     assert evidence["Growth"]["series"]["Size"][-1] > 0
+    for residual in (plots["Residual"], evidence["Residual"]):
+        echo = residual["series"]["When found"]
+        assert residual["xs"][echo.argmax()] == pytest.approx(8.6, abs=0.2)
+        assert echo.max() == pytest.approx(evidence["Growth"]["series"]["Size"][-1], rel=0.4)
     assert evidence.keys() == plots_in(report).keys()
     assert "weld A" in text_of(alarm)
     assert "Growth None seen" in text_of(alarm)

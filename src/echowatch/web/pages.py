@@ -89,8 +89,9 @@ def channel_page(
     traces, trends = [], []
     if span := baseline_span(database, channel_id):
         shown = span.narrowed(span.last + 1 - last, span.last) if last else span
-        record = load_record(database, channel, shown)
         findings = [alarm.finding for alarm in open_alarms if alarm.finding]
+        own = [each for each in findings if each.active and channel.channel in each.channels]
+        record = load_record(database, channel, shown, own)
         traces = trace_plots(record, layout, findings)
         trends = trend_plots(record)
     context = {"alarms": open_alarms, "traces": traces, "trends": trends, "last": last}

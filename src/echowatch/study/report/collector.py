@@ -34,6 +34,7 @@ class Collector:
         self._scores = Thinned[ScoreRow](MOST_MAP_ROWS)
         self._residuals: deque[NDArray[np.complex64]] = deque(maxlen=RECENT_READINGS)
         self._sizes = Thinned[list[Size]](MOST_POINTS)
+        self._echoes: dict[int, NDArray[np.complex64]] = {}
 
     def add(self, samples: Samples, outcome: Outcome, temperature_c: float | None = None) -> None:
         reading, time, peak = outcome.reading, outcome.time, outcome.peak_score or 0.0
@@ -47,6 +48,9 @@ class Collector:
             self._scores.add(ScoreRow(reading, time, outcome.threshold, outcome.score), peak)
         if outcome.residual is not None:
             self._residuals.append(outcome.residual)
+            for new in (i for i in outcome.indications if i.number not in self._echoes):
+                since_onset = list(self._residuals)[min(new.onset_reading - reading, 0) - 1 :]
+                self._echoes[new.number] = np.mean(since_onset, axis=0)
         if outcome.indications:
             sizes = [
                 Size(reading, time, i.arrival_s, i.amplitude, i.amplitude_low, i.amplitude_high)
@@ -70,6 +74,7 @@ class Collector:
             list(self._residuals),
             [size for sizes in self._sizes.items() for size in sizes],
             reference_echo=reference_echo,
+            echoes=list(self._echoes.values()),
             verdicts=self._verdicts,
         )
 

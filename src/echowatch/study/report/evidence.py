@@ -46,7 +46,7 @@ def load_evidence(connection: Connection, alarm_id: int) -> Evidence:
         return bare
     finding = _counted_from(span.first_reading, alarm.finding)
     span = _around(span, alarm, finding)
-    record = load_record(connection, channel, span)
+    record = load_record(connection, channel, span, [alarm.finding])
     layout = views.sensor_layout(connection, channel.sensor_id)
     whole = _structure(connection, alarm, finding, channel.sensor_id, layout)
     if alarm.latches:

@@ -72,6 +72,9 @@ class ChannelRecord:
     sizes: Sequence[Size] = ()
     modes: Sequence[ModePoint] = ()
     reference_echo: ReferenceEcho | None = None
+    # For each defect, the mean residual from its onset until it was found. The baseline learns a
+    # defect's echo, so later residuals do not show it.
+    echoes: Sequence[NDArray[np.complex64]] = ()
     verdicts: Counter[str] = field(default_factory=Counter)  # Known only for a replay.
 
     @property

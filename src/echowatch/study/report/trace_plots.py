@@ -137,9 +137,13 @@ def _residual(record: ChannelRecord, along: Ruler, marks: list[Mark]) -> Plot | 
     series = [Series("Latest", np.abs(record.residuals[-1]), "faint")]
     if (count := len(record.residuals)) > 1:
         series.append(Series(f"Mean of {count}", np.abs(np.mean(record.residuals, axis=0))))
+    note = "What is left when the baseline and the effect of temperature are taken away."
+    if record.echoes:
+        series.append(Series("When found", np.abs(record.echoes).max(axis=0), "damage"))
+        note += " A defect fades from it as the baseline learns its echo."
     return Plot(
         "Residual",
-        "What is left when the baseline and the effect of temperature are taken away.",
+        note,
         along.scale,
         Scale("Envelope", AMPLITUDE_UNIT, low=0),
         _cells(record.portrait, along),
