@@ -107,6 +107,22 @@ def test_a_chirp_is_one_mode(noise):
     assert np.abs(mode.frequency_hz / (800 + 2000 * found.time_s) - 1).mean() < 0.02
 
 
+@pytest.mark.parametrize(
+    ("length", "cycles", "packets", "noise"),
+    [(150, 5, {20: 1}, 0.02), (60, 10, {12: 1, 25: 0.6, 41: 0.3}, 0.05)],
+)
+def test_noisy_bursts_give_their_own_frequency_and_not_the_noises(length, cycles, packets, noise):
+    t = np.arange(0, length, 0.1)
+    away = t[:, None] - list(packets)
+    windows = np.cos(np.pi * away / cycles) ** 2 * (np.abs(away) < cycles / 2)
+    clean = windows @ list(packets.values()) * np.sin(2 * np.pi * t)
+    for seed in range(3):
+        samples = clean + noise * np.random.default_rng(seed).standard_normal(len(t))
+        medians = [np.median(mode.frequency_hz) for mode in identify(samples, 10.0, "tar").modes]
+        assert medians
+        assert medians == pytest.approx([1] * len(medians), abs=0.12)
+
+
 def test_the_plate_behaves_as_in_the_paper():
     rows, setup, _ = models_plate.plate_readings(1, seed=3)
     second, fourth, sixth = (models_plate.at_order(rows[0], setup, order) for order in (2, 4, 6))

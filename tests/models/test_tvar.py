@@ -133,3 +133,9 @@ def test_a_ring_down_gives_frequency_and_damping():
 @pytest.mark.parametrize("model", ["tvar", "tar"])
 def test_noise_has_no_modes(model):
     assert not any(identify(noise_record(seed), 1.0, model).modes for seed in range(5))
+
+
+def test_the_models_ripple_beside_a_tone_is_no_mode():
+    rng = np.random.default_rng(14)
+    tone = np.sin(2 * np.pi * rng.uniform(5, 200) * np.arange(4000) / 500)
+    assert len(identify(tone + 0.1 * rng.normal(size=4000), 500.0).modes) == 1

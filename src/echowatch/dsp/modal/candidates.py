@@ -15,7 +15,7 @@ _SHARP_DB = 5.0
 _MOST_DAMPING = 0.25
 _FEWEST_CYCLES = 4
 _SHORTEST_MEMORY = 40
-_LONGEST_BURST = 200  # A model with a longer memory describes something steady.
+_LONGEST_BURST = 200  # A model with a longer memory usually describes something steady.
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def wave_poles(band: Band, coefficients: Floats, at_sample: Floats, memory: floa
     poles = frozen_poles(coefficients, resolution)
     presence = Presence(band.samples, at_sample, poles.frequency)
     resonant = (poles.sharpness_db > _SHARP_DB) & presence.sounding() & presence.above_noise()
-    in_burst = presence.in_burst() & (memory < _LONGEST_BURST)
+    in_burst = presence.in_burst() & (memory < _LONGEST_BURST or presence.comes_and_goes())
     wanted = (resonant | in_burst) & (np.abs(poles.damping) < _MOST_DAMPING)
     # A model follows a sweeping tone with a cluster of poles, which stands for one mode.
     near = np.abs(poles.frequency[:, :, None] - poles.frequency[:, None]) < resolution

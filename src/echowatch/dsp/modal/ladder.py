@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from echowatch.dsp.modal.candidates import Band, Candidates, resonances
+from echowatch.dsp.modal.candidates import Band, Candidates, resonances, slowest_band
 from echowatch.dsp.modal.close_modes import separate
 from echowatch.dsp.modal.series import CLEAN_SHARE, Floats, decimate
 from echowatch.dsp.modal.tracks import Mode, link
@@ -21,6 +21,9 @@ _STEP = 4
 _FEWEST_SAMPLES = 400
 _OVERLAP = 0.8
 _RUNGS_DIFFER = 0.04
+_FEWEST_BINS = 4
+_STEADY = 0.7
+_LEAST_RISE = 1.7  # A lone resonance stands 7 times above these flanks.
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,25 @@ def ladder_modes(ladder: Sequence[Rung], times_s: Floats) -> list[Mode]:
         found[step] = _second_best(found[step], lower.band.high_hz)
     modes = link(Candidates.joined(found), len(times_s))
     bands = [rung.band for rung in ladder]
-    return refine(bands, times_s, separate(bands, times_s, modes))
+    modes = refine(bands, times_s, separate(bands, times_s, modes))
+    return [mode for mode in modes if not _is_ripple(bands, times_s, mode)]
+
+
+def _is_ripple(bands: Sequence[Band], times_s: Floats, mode: Mode) -> bool:
+    """Beside a strong tone, a model's spectrum has peaks that the record's own does not."""
+    if mode.seen.mean() < _STEADY:
+        return False  # A mode that rings only now and then is lost in the whole record's spectrum.
+    half_width_hz = float(np.median(mode.damping * mode.frequency_hz))
+    band = slowest_band(bands, mode.frequency_hz.max() + 4 * half_width_hz)
+    sample_s = np.arange(len(band.samples)) / band.rate_hz
+    cycles = np.cumsum(np.interp(sample_s, times_s, mode.frequency_hz)) / band.rate_hz
+    power = np.abs(np.fft.fft(band.samples * np.exp(-2j * np.pi * cycles))) ** 2
+    half = max(_FEWEST_BINS, round(half_width_hz * sample_s[-1]))
+    below, peak, above = (
+        power.take(np.arange(-half, half + 1) + side * half, mode="wrap").mean()
+        for side in (-3, 0, 3)
+    )
+    return bool(peak < _LEAST_RISE * min(below, above))
 
 
 def _second_best(poles: Candidates, below_hz: float) -> Candidates:

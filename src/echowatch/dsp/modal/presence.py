@@ -16,6 +16,7 @@ _NEAR_ITS_BEST = 0.05
 _ABOVE_ITS_SURROUNDINGS = 8.0
 _SURROUNDINGS = np.arange(-24, 25, 2)
 _ABOVE_THE_NOISE = 5.0
+_PEAK = 30.0
 _NEAR_THE_TOP = 0.03
 _ABOVE_THE_FLOOR = 300.0
 
@@ -44,8 +45,14 @@ class Presence:
         return np.asarray(self._power[self._column, self._row])
 
     def above_noise(self) -> NDArray[np.bool_]:
-        floor = np.median(self._power, axis=1)[self._column]
-        return np.asarray(self.power() > _ABOVE_THE_NOISE * floor)
+        """Noise alone often passes at one frequency, so the instant must hold a peak too."""
+        top, floor = self._power.max(axis=1), np.median(self._power, axis=1)
+        peaked = (top > _PEAK * floor)[self._column]
+        return np.asarray(peaked & (self.power() > _ABOVE_THE_NOISE * floor[self._column]))
+
+    def comes_and_goes(self) -> bool:
+        top = self._power.max(axis=1)
+        return bool(top.max() > _PEAK * np.quantile(top, 0.1))
 
     def in_burst(self) -> NDArray[np.bool_]:
         """The frequency lies in the main lobe of something far louder than the noise."""
