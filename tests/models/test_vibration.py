@@ -82,6 +82,8 @@ def test_a_second_loss_long_after_the_first_calls_again_with_the_whole_size():
     assert rig.news == [(Change.RAISED, AlarmKind.DAMAGE), (Change.GREW, AlarmKind.DAMAGE)]
     assert rig.known[0].amplitude == pytest.approx(0.03, rel=0.1)
     assert rig.known[0].onset_reading == pytest.approx(100, abs=4)
+    top = rig.outcome.modes[-1]
+    assert top.frequency_hz / top.expected_hz == pytest.approx(0.97, abs=0.008)
 
 
 def test_growth_that_moves_only_the_noisiest_mode_calls_again():

@@ -180,13 +180,12 @@ class ModalMonitor:
         modes, moved, threshold = [], False, self._threshold() or math.inf
         for index, place in places.items():
             trend, mode = state.trends[index], found[place]
+            healthy_hz = trend.healthy_hz(temperature_c)
             moved |= trend.is_odd(temperature_c, mode.frequency_hz)
             if not stuck:
                 trend.update(temperature_c, mode.frequency_hz, reading, time)
             step = None if stuck else trend.step(temperature_c, threshold)
-            modes.append(
-                ModeReading(index + 1, mode.frequency_hz, mode.damping, expected_hz[index], step)
-            )
+            modes.append(ModeReading(index + 1, mode.frequency_hz, mode.damping, healthy_hz, step))
         return Verdict.HELD if stuck else Verdict.SCORED, modes, [_STUCK] if stuck and moved else []
 
     def _threshold(self) -> float | None:

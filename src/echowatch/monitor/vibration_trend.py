@@ -83,6 +83,11 @@ class Trend:
         covariates = self.filter.basis.at(temperature_c)[0]
         return math.exp(self.centre + self.unit * self.filter.model.predict(covariates)[0])
 
+    def healthy_hz(self, temperature_c: float) -> float:
+        """What would be expected without the steps that have been accepted."""
+        shift = self._level() - self.origin.level if self.origin else 0.0
+        return self.expected_hz(temperature_c) / math.exp(self.unit * shift)
+
     def is_odd(self, temperature_c: float, frequency_hz: float) -> bool:
         return self._surprise(temperature_c, frequency_hz) ** 2 > _ODD_SIGMAS**2 * self.variance
 
@@ -99,7 +104,7 @@ class Trend:
         """A step that lasts goes into the baseline, so that the next one adds to its size."""
         bank, origin = self.filter.bank, self.origin
         usual = self.filter.basis.at(self.usual_c)[0]
-        level, score = float(self.filter.model.predict(usual)[0]), 0.0
+        level, score = self._level(), 0.0
         if bank.count > bank.settled:
             row, size, variance = self._likeliest(temperature_c)
             score = size**2 / (2 * variance)
@@ -120,6 +125,9 @@ class Trend:
             origin.reading,
             origin.time,
         )
+
+    def _level(self) -> float:
+        return float(self.filter.model.predict(self.filter.basis.at(self.usual_c)[0])[0])
 
     def _likeliest(self, temperature_c: float) -> tuple[int, float, float]:
         """The live onset that scores highest, its step, and the variance of that."""
