@@ -57,6 +57,8 @@ def test_the_database_may_be_named_before_or_after_the_action(run, sqlite_url, m
 def test_a_refusal_changes_nothing(run):
     assert "there is no alarm 3" in run("acknowledge", "1", "3", status=2)
     assert "is raised, so it cannot be unshelved" in run("unshelve", "1", status=2)
+    assert "what is listed" in run("--sensor=ring-2", "acknowledge", "1", status=2)
+    assert "--json is for" in run("--json", "acknowledge", "1", status=2)
     for until in ("soon", "8", "03/04/2027", "999999w"):
         assert "such as" in run("shelve", "1", "--until", until, "--why", "x", status=2)
     assert {alarm["state"] for alarm in json.loads(run("--json"))} == {"raised"}

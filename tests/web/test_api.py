@@ -57,6 +57,7 @@ def test_a_bad_action_names_its_fault_and_changes_nothing(store, client):
         (f"{path}/shelve", '{"why": "x"}', 422, "time at which it ends"),
         (f"{path}/shelve", '{"why": "x", "hours": NaN}', 422, "hours"),
         (f"{path}/shelve", '{"why": "x", "until": "2030-01-01T00:00:00"}', 422, "timezone"),
+        (f"{path}/shelve", '{"hours": 1, "until": "2030-01-01T00:00:00Z"}', 422, "not both"),
         (f"{path}/note", '{"why": "a\\u0000b"}', 422, "NUL"),
         (f"{path}/note", '{"reason": "x"}', 422, "reason"),
         (f"{path}/note", "{", 422, "JSON"),

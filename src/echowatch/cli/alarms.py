@@ -40,6 +40,10 @@ def list_them(
 ) -> None:
     """List the open alarms, worst first, or act on one."""
     if context.invoked_subcommand:
+        if site or sensor or closed:
+            raise InputError("--site, --sensor and --all choose what is listed, not what to act on")
+        if as_json and context.invoked_subcommand != "show":
+            raise InputError("--json is for the list of alarms, and for show")
         # The database may be named on either side of the action.
         shared = {"config": config, "database": database, "as_json": as_json}
         context.default_map = {context.invoked_subcommand: shared}

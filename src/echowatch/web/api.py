@@ -54,6 +54,8 @@ def act(
     if not caller.may_act:
         raise HTTPException(403, "Viewers cannot act on alarms.")
     decision, now = decision or Decision(), datetime.now(UTC)
+    if decision.hours and decision.until:
+        raise HTTPException(422, "Give hours or until, not both.")
     until = now + timedelta(hours=decision.hours) if decision.hours else decision.until
     who = caller.name or decision.who.strip() or "local operator"
     for each in sorted({alarm_id, *decision.also}):
