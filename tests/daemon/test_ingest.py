@@ -229,6 +229,31 @@ def test_a_bug_takes_out_one_channel_visibly_until_it_is_fixed(engine, monkeypat
     assert [alarm.active for alarm in rows(engine, tables.alarms)] == [False]
 
 
+def test_a_busy_fleet_in_step_is_not_saved_all_at_once(sqlite, monkeypatch):
+    monkeypatch.setattr("echowatch.daemon.channel.MOST_UNSAVED_READINGS", 24)
+    monkeypatch.setattr("echowatch.daemon.channel._SPREAD", 8)
+    fleet = [deliveries("north", f"ring-{n}", acquisitions()[:66]) for n in range(4)]
+    with sqlite.connect() as connection:
+        writer = Ingest(connection, settings())
+        for one_each in zip(*fleet, strict=True):
+            commit_all(writer, one_each)
+    saved_at = {row.next_reading for row in rows(sqlite, tables.checkpoints)}
+    assert len(saved_at) == 4 and min(saved_at) > plant.BASELINES
+
+
+def test_idle_saving_gives_way_to_a_message(sqlite, monkeypatch):
+    with sqlite.connect() as connection:
+        writer = Ingest(connection, settings())
+        for sensor in ("one", "two"):
+            commit_all(writer, deliveries("north", sensor, acquisitions()[:60]))
+        later_s = time.monotonic() + 60
+        monkeypatch.setattr(time, "monotonic", lambda: later_s)
+        assert writer.checkpoint_a_few(needed_elsewhere=lambda: True)
+        assert [row.next_reading for row in rows(sqlite, tables.checkpoints)] == [60, 40]
+        assert not writer.checkpoint_a_few(needed_elsewhere=lambda: False)
+        assert [row.next_reading for row in rows(sqlite, tables.checkpoints)] == [60, 60]
+
+
 def test_a_damaged_checkpoint_is_rebuilt_from_the_journal(engine):
     send(engine, acquisitions()[:80])
     with engine.begin() as connection:

@@ -19,6 +19,8 @@ from echowatch.store.results import finite
 from echowatch.store.tables import channels
 
 SYSTEM = "echowatch"
+MOST_UNSAVED_READINGS = 640
+_SPREAD, _STRIDE = 256, 157  # Neighbours, such as one sensor's channels, land far apart.
 
 log = structlog.get_logger()
 
@@ -85,6 +87,11 @@ class LiveChannel:
         if self._fold is None or self._learnt_reading is None:
             return 0
         return self._fold.next_reading - self._saved_reading
+
+    @property
+    def overdue(self) -> bool:
+        """Each channel has its own limit, so that a fleet in step is not saved all at once."""
+        return self.unsaved_readings >= MOST_UNSAVED_READINGS - self.tally.id * _STRIDE % _SPREAD
 
     def begin(self, batch: Batch, baseline_id: int) -> None:
         """Learn afresh, from the next reading."""

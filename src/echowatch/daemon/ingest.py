@@ -5,7 +5,7 @@ it touched are dropped, and loaded again from whatever turns out to be committed
 """
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import structlog
@@ -29,7 +29,6 @@ from echowatch.transport.topics import parse_topic
 from echowatch.transport.wire import decode
 
 LONGEST_BATCH_S = 0.5
-MOST_UNSAVED_READINGS = 512
 _EXCERPT_BYTES = 1024
 
 log = structlog.get_logger()
@@ -62,15 +61,19 @@ class Ingest:
         self._suspects = max(self._suspects - 1, 0)
         return report
 
-    def checkpoint_a_few(self) -> bool:
+    def checkpoint_a_few(self, needed_elsewhere: Callable[[], bool]) -> bool:
         """For idle moments: it keeps short what a start after a crash must fold again."""
-        return self._checkpoint(fewest_readings=16, older_than_s=20, within_s=0.02)
+        end_s = time.monotonic() + 0.01
+        return self._checkpoint(16, 20, lambda: needed_elsewhere() or time.monotonic() > end_s)
 
     def checkpoint_before_a_stop(self) -> None:
-        self._checkpoint(fewest_readings=4, older_than_s=0, within_s=5)
+        end_s = time.monotonic() + 5
+        self._checkpoint(4, 0, lambda: time.monotonic() > end_s)
 
-    def _checkpoint(self, fewest_readings: int, older_than_s: float, within_s: float) -> bool:
-        """Save channels that have moved on, while time allows. Returns whether more are due."""
+    def _checkpoint(
+        self, fewest_readings: int, older_than_s: float, enough: Callable[[], bool]
+    ) -> bool:
+        """Save channels that have moved on, until `enough`. Returns whether more may be due."""
         now_s = time.monotonic()
         due = (
             (sensor, name)
@@ -84,7 +87,7 @@ class Ingest:
                 self._touched.setdefault(sensor, set()).add(name)
                 with sensor.contained(batch, name):
                     sensor.channels[name].save(batch)
-                if time.monotonic() > now_s + within_s:
+                if enough():
                     return True
         return False
 
@@ -175,7 +178,7 @@ class Ingest:
     def _write(self, batch: Batch) -> None:
         touched = [(sensor, name) for sensor, names in self._touched.items() for name in names]
         for sensor, name in touched:
-            if sensor.channels[name].unsaved_readings >= MOST_UNSAVED_READINGS:
+            if sensor.channels[name].overdue:
                 with sensor.contained(batch, name):
                     sensor.channels[name].save(batch)
         batch.results.write(self._connection)

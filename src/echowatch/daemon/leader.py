@@ -23,7 +23,7 @@ from echowatch.transport.session import Session
 Job = Callable[[], Coroutine[Any, Any, None]]
 STANDBY = "standby: another daemon has these sites"
 
-_MOST_MESSAGES = 512
+_MOST_MESSAGES = 2048  # Behind a backlog, a sensor's summary is then written once for several.
 _STALLED_S = 10.0
 _FIRST_RETRY_S, _LAST_RETRY_S = 0.1, 2.0
 
@@ -124,7 +124,9 @@ class Leader:
             if self.inbox:
                 await self._commit(ingest, committed)
             elif saving:
-                saving = await self._write(ingest.checkpoint_a_few)
+                saving = await self._write(
+                    lambda: ingest.checkpoint_a_few(self.inbox.occupied.is_set)
+                )
             else:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(heartbeat_due_s - time.monotonic()):

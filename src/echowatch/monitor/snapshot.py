@@ -1,6 +1,7 @@
 """Turn nested dataclasses into named arrays and plain fields, and back, with no pickling."""
 
 import dataclasses
+from collections.abc import Callable
 from enum import Enum
 from functools import cache
 from types import NoneType, UnionType
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 Snapshot = dict[str, NDArray[Any] | int | float | str | bool | None]
 T = TypeVar("T")
+_Loader = Callable[[Snapshot, str], Any]
 
 
 def flatten(state: object) -> Snapshot:
@@ -21,7 +23,7 @@ def flatten(state: object) -> Snapshot:
 
 def rebuild(kind: type[T], snapshot: Snapshot) -> T:
     """The inverse of `flatten`. Raises KeyError, TypeError or ValueError for anything else."""
-    return cast(T, _load(snapshot, "", kind))
+    return cast(T, _loader(kind)(snapshot, ""))
 
 
 def _store(snapshot: Snapshot, path: str, value: Any) -> None:
@@ -46,24 +48,34 @@ def _store(snapshot: Snapshot, path: str, value: Any) -> None:
         snapshot[path] = value.value if isinstance(value, Enum) else value
 
 
-def _load(snapshot: Snapshot, path: str, hint: Any) -> Any:
-    value: Any = snapshot[path]
+@cache
+def _loader(hint: Any) -> _Loader:
+    """The hint is looked into once, since a restart loads thousands of snapshots alike."""
     choices = get_args(hint) if isinstance(hint, UnionType) else (hint,)
-    if value is None and NoneType in choices:
-        return None
-    if isinstance(value, np.ndarray):
-        return complex(*value.tolist()) if hint is complex else np.array(value)
-    for choice in choices:
-        if get_origin(choice) is list:
-            return [_load(snapshot, f"{path}/{i}", get_args(choice)[0]) for i in range(value)]
-        if not _is_record(choice):
-            return choice(value)
-        if choice.__name__ == value:
-            hints = _field_hints(choice)
-            return choice(**{name: _load(snapshot, f"{path}/{name}", h) for name, h in hints})
-    raise ValueError(f"{path} holds {value!r}")
+    records = {
+        choice.__name__: (choice, [(name, _loader(h)) for name, h in _field_hints(choice)])
+        for choice in choices
+        if _is_record(choice)
+    }
+    load_item = _loader(get_args(choices[0])[0]) if get_origin(choices[0]) is list else None
+
+    def load(snapshot: Snapshot, path: str) -> Any:
+        value: Any = snapshot[path]
+        if value is None and NoneType in choices:
+            return None
+        if isinstance(value, np.ndarray):
+            return complex(*value.tolist()) if hint is complex else np.array(value)
+        if records:
+            kind, fields = records[value]
+            return kind(**{name: one(snapshot, f"{path}/{name}") for name, one in fields})
+        if load_item:
+            return [load_item(snapshot, f"{path}/{index}") for index in range(value)]
+        return choices[0](value)
+
+    return load
 
 
+@cache
 def _is_record(kind: Any) -> bool:
     return dataclasses.is_dataclass(kind) or hasattr(kind, "_fields")
 

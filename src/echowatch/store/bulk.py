@@ -1,6 +1,5 @@
 """Many rows in one statement. On PostgreSQL this is several times cheaper than one per row."""
 
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -8,7 +7,8 @@ from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
-from sqlalchemy import Connection, Dialect, Table, bindparam
+from pydantic_core import to_json
+from sqlalchemy import Connection, Dialect, Table, Update, bindparam
 from sqlalchemy.exc import DBAPIError
 
 from echowatch.store.columns import Packed
@@ -104,19 +104,25 @@ def update_rows(connection: Connection, table: Table, rows: Sequence[Row]) -> No
         keyed = [row | {"key": row["id"]} for row in rows]
         for row in keyed:
             del row["id"]
-        connection.execute(table.update().where(table.c.id == bindparam("key")), keyed)
+        connection.execute(_update_by_key(table)[0], keyed)
         return
     assignments = ", ".join(f"{name} = new.{name}" for name in rows[0] if name != "id")
     connection.exec_driver_sql(
         f"UPDATE {table.name} SET {assignments}"
         f" FROM json_populate_recordset(null::{table.name}, %s) new"
         f" WHERE {table.name}.id = new.id",
-        (json.dumps(rows),),
+        (to_json(rows).decode(),),
     )
 
 
 def replace_row(connection: Connection, table: Table, row: Row) -> None:
     """Insert a row, or overwrite the one with its key. Only one writer may use a key."""
-    key = [column == row[column.name] for column in table.primary_key]
-    if not connection.execute(table.update().where(*key), row).rowcount:
+    update, key = _update_by_key(table)
+    if not connection.execute(update, row | {"key": row[key]}).rowcount:
         connection.execute(table.insert(), row)
+
+
+@cache
+def _update_by_key(table: Table) -> tuple[Update, str]:
+    [key] = table.primary_key
+    return table.update().where(key == bindparam("key")), key.name

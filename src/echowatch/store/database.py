@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import URL, Engine, create_engine, event, func, inspect, select
 from sqlalchemy.exc import DataError, DBAPIError
@@ -34,7 +35,9 @@ def open_database(url: str) -> Engine:
         event.listen(engine, "connect", _configure_sqlite)
         return engine
     parsed = parsed.set(drivername="postgresql+psycopg", query=_POSTGRESQL_DEFAULTS | parsed.query)
-    return create_engine(parsed, pool_pre_ping=True, hide_parameters=True)
+    engine = create_engine(parsed, pool_pre_ping=True, hide_parameters=True)
+    event.listen(engine, "do_execute", _choose_result_format)
+    return engine
 
 
 @contextmanager
@@ -93,6 +96,12 @@ def cause(error: BaseException) -> str:
     """The driver's own first line, without the statement or its values."""
     text = str(getattr(error, "orig", None) or error).strip()
     return text.partition("\n")[0] or type(error).__name__
+
+
+def _choose_result_format(cursor: Any, statement: str, parameters: object, context: Any) -> None:
+    """Queries for arrays set this option. By default, PostgreSQL spells bytes out in hex."""
+    if context and context.execution_options.get("binary_results"):
+        cursor.format = type(cursor.format).BINARY
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:

@@ -16,7 +16,11 @@ from echowatch.store.portraits import save_portrait
 from echowatch.store.snapshots import pack_snapshot, unpack_snapshot
 from echowatch.store.tables import checkpoints
 
-_CHECKPOINT = select(checkpoints).filter_by(baseline_id=bindparam("baseline_id"))
+_CHECKPOINT = (
+    select(checkpoints)
+    .filter_by(baseline_id=bindparam("baseline_id"))
+    .execution_options(binary_results=True)
+)
 
 
 class Fold:

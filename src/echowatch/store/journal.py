@@ -22,6 +22,7 @@ _PAGE = (
     )
     .order_by(readings.c.reading)
     .limit(bindparam("rows"))
+    .execution_options(binary_results=True)
 )
 _SAME = select(readings.c.reading).where(
     *(readings.c[name] == bindparam(name) for name in ("channel_id", "time", "digest"))
