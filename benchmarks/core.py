@@ -19,6 +19,7 @@ import numpy as np
 from benchmarks.core_peers import PublishedChain, WindowedGlr
 from benchmarks.figures import Figure, main
 from echowatch.dsp.basis import Smoothness
+from echowatch.dsp.envelope import Band
 from echowatch.dsp.step_filter import StepFilter
 from echowatch.formats.recording import Recording, write_recording
 from echowatch.monitor import Monitor, Verdict
@@ -78,17 +79,20 @@ def whole_core(name, simulation, readings, repeats, folder):
 
 
 def update_alone(repeats, samples=3000, readings=200):
-    """All take the same values, so ours gets no credit for working on a shorter envelope."""
-    rng = np.random.default_rng(1)
+    """Per sample of a ring's trace. Ours works on the envelope, and pays for making it."""
+    rng, setup = np.random.default_rng(1), RING.setups["forward"]
+    band = Band(setup.sample_rate_hz, setup.frequency_hz, setup.cycles, 0.0, 0, samples)
     traces = rng.standard_normal((readings, samples), np.float32)
+    envelopes = np.array([band.envelope(trace) for trace in traces])
     temperatures_c = rng.uniform(30, 90, readings)
-    learnt = StepFilter.from_baselines(temperatures_c, traces, Smoothness(8.0, 100.0))
-    weights, glr = np.ones(samples // 2, np.float32), WindowedGlr(samples, 1.0)
+    learnt = StepFilter.from_baselines(temperatures_c, envelopes, Smoothness(8.0, 100.0))
+    weights, glr = np.ones(band.cells, np.float32), WindowedGlr(samples, 1.0)
 
     def ours():
         for trace, temperature_c in zip(traces, temperatures_c.tolist(), strict=True):
+            values = band.envelope(trace)
             covariates = learnt.basis.at(temperature_c)[0]
-            learnt.update(covariates, trace - learnt.model.predict(covariates), 1.0, 0, 0.0)
+            learnt.update(covariates, values - learnt.model.predict(covariates), 1.0, 0, 0.0)
             learnt.bank.scores(weights, np.ones(learnt.bank.count))
 
     def numpy_glr():

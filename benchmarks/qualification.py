@@ -6,6 +6,7 @@
 import secrets
 from functools import partial
 
+from benchmarks import qualification_awkward as awkward
 from benchmarks import qualification_defects as defects
 from benchmarks import qualification_healthy as healthy
 from benchmarks import qualification_paper as paper
@@ -26,6 +27,7 @@ def measure(quick: bool = False, seed: int | None = None) -> list[Figure]:
             for n in defects.CLIMATES
         ),
         partial(healthy.at_new_temperatures, seed, 2 if quick else 12),
+        partial(awkward.with_few_echoes, seed, 40 // share),
         *(partial(paper.with_100_baselines, seed, case, 200 // share) for case in paper.CASES),
         partial(paper.with_one_reading, seed, 4000 if quick else 16_000),
         pipe.every_channel,

@@ -60,7 +60,7 @@ def test_smoothing_is_correlation(seed, size, half):
 
 @given(arrays(np.float32, st.integers(2, 70)))
 def test_the_survey_agrees_with_numpy(samples):
-    finite, flat, ties, _ = survey(samples, 0)
+    finite, flat, ties, *_ = survey(samples, 0)
     assert finite == (np.abs(samples) < 1e12).all()
     if finite:
         assert largest(np.abs(samples)) == np.abs(samples).max()

@@ -37,6 +37,12 @@ def test_one_defect_gives_one_indication_whose_size_holds_at_new_set_points(defe
     assert sizes == pytest.approx([echo_of(pipe, defect)] * len(sizes), rel=0.15)
 
 
+def test_a_defect_on_the_dominant_echo_is_placed_there_and_not_at_the_others():
+    pipe = Pipe([Defect(200, distance_m=3, percent=3)], (3, 9, 15, 21), attenuation_db_m=0.6)
+    monitor, _ = watch(Simulation(pipe, DAYS), 260)
+    assert [found.distance_m for found in monitor.indications] == pytest.approx([3], abs=0.15)
+
+
 @pytest.mark.parametrize("distance_m", [3.0, 14.0])
 def test_a_small_second_defect_gives_its_own_indication(distance_m):
     first = Defect(200, distance_m=7, percent=5, shadows=True)

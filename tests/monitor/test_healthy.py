@@ -12,7 +12,7 @@ from echowatch.simulate.conditions import HARSH, PLANT, Fault, FaultKind
 from echowatch.simulate.pipe import Pipe
 from echowatch.simulate.plate import Plate
 from echowatch.simulate.simulation import Simulation
-from tests.monitor.channels import readings, troubles, watch
+from tests.monitor.channels import readings, setup_of, troubles, watch
 
 PLATE = Plate(samples=800, sample_rate_hz=2.4e6, discs=((0.1, 0.1), (0.35, 0.3)))
 SITES = {
@@ -25,6 +25,7 @@ SITES = {
     "one weld": Simulation(Pipe(welds_m=(8,))),
     "a lone echo": Simulation(Pipe(welds_m=(8,), stray_percent=0)),
     "weak welds": Simulation(Pipe(weld_percent=3), Held(35, 75)),
+    "50 m": Simulation(Pipe(welds_m=range(5, 50, 6), attenuation_db_m=0.04, samples=6500)),
     "noise alone": Simulation(Pipe(weld_percent=0, stray_percent=0)),
     "a plate": Simulation(PLATE, Held(10, 50)),
 }
@@ -57,6 +58,31 @@ def test_a_sensor_fault_is_named_is_no_damage_and_clears_when_mended(kind, pipe)
     assert not troubles(outcomes[:250])
     assert not monitor.indications
     assert (monitor.troubles, monitor.state) == ((), ChannelState.MONITORING)
+
+
+def hum(samples, rng):
+    return 0.05 * np.sin(0.7 * np.arange(3000) + rng.uniform(0, 6)) + rng.normal(0, 4e-4, 3000)
+
+
+SPOILERS = {
+    "a new offset": (lambda samples, rng: samples + 0.5, set()),
+    "dead, with hum": (hum, {AlarmKind.DEAD}),
+    "dead, with loud noise": (lambda samples, rng: rng.normal(0, 0.1, 3000), {AlarmKind.DEAD}),
+    "drowned": (lambda samples, rng: samples + rng.normal(0, 0.03, 3000), {AlarmKind.UNUSABLE}),
+    "barely clipped": (lambda samples, rng: samples.clip(-0.15, 0.15), {AlarmKind.CLIPPED}),
+    "a moved trigger": (lambda samples, rng: np.roll(samples, 100), {AlarmKind.UNUSABLE}),
+}
+
+
+@pytest.mark.parametrize("name", SPOILERS)
+def test_a_spoilt_trace_is_not_taken_for_damage(name):
+    simulation, (spoil, kinds) = Simulation(Pipe(), Random(50, 60)), SPOILERS[name]
+    monitor, rng = Monitor(setup_of(simulation)), np.random.default_rng(0)
+    outcomes = [
+        monitor.feed(spoil(samples, rng) if number >= 200 else samples, time, temperature_c)
+        for number, (samples, time, temperature_c) in enumerate(readings(simulation, 300))
+    ]
+    assert (troubles(outcomes), monitor.indications) == (kinds, ())
 
 
 def test_a_dead_channel_says_why_it_is_not_monitored():

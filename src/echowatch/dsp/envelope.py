@@ -60,13 +60,12 @@ class Band:
         return self.first_s / self.step_s, 2 * math.pi * self.frequency_hz * self.step_s
 
     @cached_property
-    def _filter(self) -> tuple[Singles, int, Singles]:
+    def _filter(self) -> tuple[Singles, int, Singles, Singles]:
         return _design(self)
 
     def envelope(self, samples: Singles) -> Singles:
         """An echo that peaks at 1 has an envelope that peaks at 1."""
-        taps, half, carrier = self._filter
-        return _demodulate(samples[self.first :], taps, half, self.stride, carrier)
+        return _demodulate(samples[self.first :], *self._filter, self.stride)
 
     def pulse(self, offsets_cells: Floats) -> Floats:
         """The envelope of a Hann-windowed burst."""
@@ -75,7 +74,7 @@ class Band:
 
 
 @lru_cache(maxsize=256)
-def _design(band: Band) -> tuple[Singles, int, Singles]:
+def _design(band: Band) -> tuple[Singles, int, Singles, Singles]:
     # Flat over the burst's main lobe (2 / burst), and 80 dB down from 6 / burst.
     half = round(0.625 * band.burst_s * band.sample_rate_hz)
     lag_s = np.arange(-half, half + 1) / band.sample_rate_hz
@@ -87,18 +86,25 @@ def _design(band: Band) -> tuple[Singles, int, Singles]:
     padded[:, : taps.size] = taps.real, taps.imag
     times_s = band.first_s + band.step_s * np.arange(band.cells)
     carrier = to_flat(np.exp(-2j * np.pi * band.frequency_hz * times_s))
-    return padded, half, carrier.astype(np.float32)
+    # An echo that the gate cut off sharply would not move with the rest of the trace.
+    fade = np.hanning(2 * round(band.burst_s * band.sample_rate_hz / 2))
+    return padded, half, carrier.astype(np.float32), fade[: fade.size // 2].astype(np.float32)
 
 
 @kernel
 def _demodulate(
-    samples: Singles, taps: Singles, half: int, stride: int, carrier: Singles
+    samples: Singles, taps: Singles, half: int, carrier: Singles, fade: Singles, stride: int
 ) -> Singles:
     cells, length = carrier.size // 2, taps.shape[1]
     padded = np.zeros(samples.size + length, np.float32)
-    middle = padded[half:]
+    middle, offset = padded[half:], np.float32(0)
     for i in range(samples.size):
-        middle[i] = samples[i]
+        offset += samples[i] - samples[0]
+    offset = samples[0] + offset / np.float32(samples.size)
+    for i in range(samples.size):
+        middle[i] = samples[i] - offset
+    for i in range(min(fade.size, samples.size)):
+        middle[i] *= fade[i]
     envelope = np.empty(2 * cells, np.float32)
     for cell in range(cells):
         start = np.uint64(cell * stride)

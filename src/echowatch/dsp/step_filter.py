@@ -44,6 +44,11 @@ class StepFilter:
         """Let the baseline take a step of a random walk."""
         self.model.covariance[0, 0] += variance / self.basis.prior.level**2
 
+    def shift_step(self, row: int, shift: Floats) -> None:
+        """As if each reading since this onset had held `shift` too. Other onsets go stale."""
+        self.model.coefficients += np.outer(self.bank.absorbed[row], shift)
+        self.bank.sums[row] += self.bank.evidence[row] * shift
+
     def accept_step(self, row: int) -> None:
         """Put an onset's step into the baseline at every temperature, as Willsky and Jones do."""
         bank, whole = self.bank, np.zeros(self.basis.size)

@@ -10,7 +10,6 @@ from echowatch.dsp.arrays import Doubles, Singles
 from echowatch.dsp.compile import kernel
 
 WIDEST_STRETCH = 0.03
-_WIDEST_DELAY = 3  # Cells.
 _SEGMENT = 8  # Cells over which even the widest stretch turns the carrier little.
 _MOST_CANDIDATES = 4
 
@@ -36,7 +35,11 @@ def _correlate(
 
 @kernel
 def search(
-    envelope: Singles, template: Singles, weights: Singles, geometry: tuple[float, float]
+    envelope: Singles,
+    template: Singles,
+    weights: Singles,
+    geometry: tuple[float, float],
+    widest_delay: int,
 ) -> Doubles:
     """Return rows of stretch and delay, best first.
 
@@ -44,18 +47,18 @@ def search(
     """
     origin, turn = geometry
     cells = weights.size
-    reach = int(WIDEST_STRETCH * (abs(origin) + cells + _SEGMENT)) + _WIDEST_DELAY + 2
+    reach = int(WIDEST_STRETCH * (abs(origin) + cells + _SEGMENT)) + widest_delay + 2
     table = _correlate(envelope, template, weights, reach)
     spacing = math.pi / 3 / (turn * cells)
     steps = int(WIDEST_STRETCH / spacing)
     match, delays = np.zeros(2 * steps + 3), np.zeros(2 * steps + 3)
-    sums = np.empty(2 * _WIDEST_DELAY + 1, np.complex128)
+    sums = np.empty(2 * widest_delay + 1, np.complex128)
     for step in range(-steps, steps + 1):
         stretch = step * spacing
         phasor, advance = 1 + 0j, cmath.exp(1j * turn * stretch * _SEGMENT)
         sums[:] = 0
         for segment in range(table.shape[0]):
-            lag = stretch * (origin + (segment + 0.5) * _SEGMENT) + reach - _WIDEST_DELAY
+            lag = stretch * (origin + (segment + 0.5) * _SEGMENT) + reach - widest_delay
             nearest = np.uint64(lag + 0.5)
             for k in range(sums.size):
                 sums[k] += table[segment, nearest + np.uint64(k)] * phasor
@@ -63,7 +66,7 @@ def search(
         for k in range(sums.size):
             strength = sums[k].real ** 2 + sums[k].imag ** 2
             if strength > match[steps + step + 1]:
-                match[steps + step + 1], delays[steps + step + 1] = strength, k - _WIDEST_DELAY
+                match[steps + step + 1], delays[steps + step + 1] = strength, k - widest_delay
 
     found = np.zeros((_MOST_CANDIDATES, 2))
     count, best, ceiling = 0, 0.0, np.inf

@@ -10,8 +10,9 @@ _SMALLEST, _LARGEST = np.array([1e-12, 1e12], np.float32).view(np.uint32).tolist
 
 
 @kernel
-def survey(samples: Singles, first: int) -> tuple[bool, bool, int, int]:
-    """Return whether the trace is finite, whether it is flat, its ties and a fingerprint.
+def survey(samples: Singles, first: int) -> tuple[bool, bool, int, int, int, int]:
+    """Return whether the trace is finite, whether it is flat, its ties, a fingerprint, and keys
+    to its lowest and highest values.
 
     Ties are the samples that equal the highest or the lowest value. Samples before `first` count
     for finiteness and the fingerprint only.
@@ -40,6 +41,8 @@ def survey(samples: Singles, first: int) -> tuple[bool, bool, int, int]:
         bool(flat or magnitude < _SMALLEST),
         int(ties),
         int(fingerprint >> np.uint64(1)),
+        int(low),
+        int(high),
     )
 
 

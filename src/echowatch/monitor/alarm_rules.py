@@ -11,6 +11,8 @@ from echowatch.monitor.layout import Layout
 from echowatch.monitor.outcome import AlarmKind, ChannelState, Outcome, Trouble
 from echowatch.monitor.plate_discs import LOOSE_GAIN
 
+_YOUNG_READINGS, _REVIEW_READINGS = 32, 8
+
 
 def judge(
     layout: Layout,
@@ -23,6 +25,8 @@ def judge(
     quiet &= all((outcome.gain or 1) >= LOOSE_GAIN for outcome in outcomes.values())
     if not outcomes or (quiet and not any(finding.active for finding in known)):
         return []
+    if _steady(layout, monitors, outcomes, known):
+        return []
     # A restart may load the channels in another order, and must not change the result.
     paths = {name: monitors[name] for name in sorted(monitors) if layout.path(name)}
     others = {name: monitors[name] for name in sorted(monitors) if name not in paths}
@@ -33,6 +37,33 @@ def judge(
     faults = [fault for fault in faults if not _outvoted(layout, monitors, fault, ledger.faults)]
     ledger.report_faults([*failed_discs, *faults])
     return ledger.events
+
+
+def _steady(
+    layout: Layout,
+    monitors: Mapping[str, Monitor],
+    outcomes: Mapping[str, Outcome],
+    known: Sequence[Finding],
+) -> bool:
+    """Whether there is only old damage on a pipe, at the size last reported."""
+    if max(outcome.reading for outcome in outcomes.values()) % _REVIEW_READINGS == 0:
+        return False
+    for name, monitor in monitors.items():
+        since = monitor.readings - _YOUNG_READINGS
+        if monitor.troubles or any(seen.first_reading > since for seen in monitor.indications):
+            return False
+        if layout.path(name):
+            return False
+    return all(
+        finding.amplitude
+        and finding.channel in monitors
+        and any(
+            abs(seen.amplitude / finding.amplitude - 1) < 0.1
+            for seen in monitors[finding.channel].indications
+        )
+        for finding in known
+        if finding.active
+    )
 
 
 def _other_faults(

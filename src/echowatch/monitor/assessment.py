@@ -15,6 +15,7 @@ from echowatch.monitor.reading import Reading
 from echowatch.monitor.thermometer import Thermometer
 
 _ODD_LEVEL = 3.0
+_WIDEST_DELAY = 4.0  # Cells. With more, the first monitored ones would be empty.
 _OVERFLOW = 1e16  # Sums of a larger surprise would not fit in single precision.
 _ALIKE = 0.05  # The misfit that temperature may leave, besides that between the anchors.
 _APART_C = 3.0  # Between the thermometer and the waveform.
@@ -113,6 +114,8 @@ class Assessor:
     def _judge(self, fit: Compensated | Verdict, quiet: Singles) -> Assessed | Verdict:
         if isinstance(fit, Verdict):
             return fit
+        if abs(fit.pose.delay) > _WIDEST_DELAY:
+            return Verdict.WRONG_SETUP
         # Dividing by the gain rescaled the noise.
         noise = self.noise.level / max(abs(fit.pose.gain), 1e-3) ** 2
         variances = (noise + fit.blur + fit.uncertainty, min(self.previous_noise, 2 * noise))

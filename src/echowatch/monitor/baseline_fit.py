@@ -32,7 +32,8 @@ def scales(band: Band, aligned: Alignment, ripple: float) -> tuple[float, Smooth
     width_c = min(max(_WIDTH_C_CYCLES / band.end_cycles, _NARROWEST_C), _WIDEST_C)
     # The faster that stray modes may turn against the basis, the more height they need of it.
     strays, strain = 5 * floor / sigma, width_c * band.end_cycles / _WIDTH_C_CYCLES
-    height = max(0.1 * peak / sigma, min(strays, 30.0), strays * min(strain, 1) ** 2, 3.0)
+    echoes = max(0.03 * peak, min(0.1 * peak, 12 * floor)) / sigma
+    height = max(echoes, min(strays, 30.0), strays * min(strain, 1) ** 2, 3.0)
     return sigma, Smoothness(width_c, height, ripple * floor / sigma)
 
 

@@ -12,7 +12,7 @@ from echowatch.dsp.warp import shape
 from echowatch.monitor import baseline_fit
 from echowatch.monitor.alignment import Alignment, live_cells
 from echowatch.monitor.compensation import Compensator
-from echowatch.monitor.guide import RIPPLE, Guide
+from echowatch.monitor.guide import Guide, ripple_of
 from echowatch.monitor.noise import Noise
 from echowatch.monitor.wander import LEAST_TOLERANCE, Wander
 
@@ -32,7 +32,7 @@ def calibrate(band: Band, aligned: Alignment, guide: Guide | None) -> Calibratio
     peak = float(np.sqrt(power(aligned.reference * both).max()))
     covariates_c, prior = (
         aligned.covariates_c,
-        baseline_fit.scales(band, aligned, RIPPLE if guide else 0.0)[1],
+        baseline_fit.scales(band, aligned, ripple_of(aligned) if guide else 0.0)[1],
     )
 
     design = baseline_fit.design_for(covariates_c, prior)

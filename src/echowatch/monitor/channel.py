@@ -104,19 +104,26 @@ class Monitor:
         if isinstance(scored, Verdict):
             return scored
         threshold = self._threshold(detector)
-        if tracker.tracks or largest(detector.score) >= threshold:
-            row = tracker.update(reading, scored, detector.evidence(), threshold)
-            if row >= 0 and isinstance(detector, Detector):
-                detector.accept_step(row, tracker.masked)
-                tracker.rebase(detector.evidence())
+        if not tracker.tracks and largest(detector.score) < threshold:
+            return scored
+        evidence = detector.evidence()
+        due = tracker.measure(reading, scored, evidence)
+        cell = tracker.strongest_new(evidence, threshold)
+        if cell >= 0 and isinstance(detector, Detector):
+            detector.regauge(cell, tracker.masked, threshold)
+            tracker.rebase(evidence := detector.evidence())
+        row = tracker.review(reading, evidence, threshold) if due or cell >= 0 else -1
+        if row >= 0 and isinstance(detector, Detector):
+            detector.accept_step(row, tracker.masked)
+            tracker.rebase(detector.evidence())
         return scored
 
     def _note_troubles(self, result: Scored | Verdict, number: int, time: float) -> None:
         watching = self._state.watching
-        detector, damaged = watching and watching.detector, watching and watching.tracker.tracks
+        detector = watching and watching.detector
         agrees = not isinstance(detector, Detector) or detector.assessor.thermometer_agrees
         used = isinstance(result, Scored) or result is Verdict.BASELINE
-        self._state.watch.note(symptoms_of(result, agrees, bool(damaged)), used, number, time)
+        self._state.watch.note(symptoms_of(result, agrees), used, number, time)
 
     def _outcome(self, result: Scored | Verdict, number: int, time: float) -> Outcome:
         verdict = result if isinstance(result, Verdict) else Verdict.SCORED

@@ -17,6 +17,8 @@ from echowatch.monitor.outcome import Verdict
 from echowatch.monitor.prediction import LOST, Fixed, Learnt, fit_by_stretch, subtract
 from echowatch.monitor.reading import Reading
 
+_GONE = 0.3  # Of the echoes.
+
 
 class Compensated(NamedTuple):
     """`residual` is scored. The baseline learns from it too, unless there is a `lesson`.
@@ -53,6 +55,7 @@ class Compensator:
     last_step_rad: float
     pose: Pose
     covariate_c: float
+    echoless: bool = False
 
     @cached_property
     def fixed(self) -> Fixed:
@@ -66,7 +69,7 @@ class Compensator:
             gain = self.pose.gain  # Against a poor template it reads low, and would ratchet down.
         # It rises slowly, so that one poor fit does not excuse the next from a search.
         self.pose = Pose(stretch, delay, gain, min(misfit, self.pose.misfit + 0.005, 0.3))
-        self.covariate_c = compensated.covariate_c
+        self.covariate_c, self.echoless = compensated.covariate_c, False
 
     def by_stretch(
         self, learnt: StepFilter, envelope: Singles, weights: Singles, guess_c: float
@@ -98,16 +101,20 @@ class Compensator:
         return Compensated(residual, covariates, model.uncertainty(covariates), Pose(), covariate_c)
 
     def faint(self, envelope: Singles) -> bool:
-        return dot(envelope, envelope) < 0.3 * self.energy
+        return dot(envelope, envelope) < _GONE * self.energy
 
     def unregistered(
         self, learnt: StepFilter, envelope: Singles, weights: Singles
     ) -> Compensated | Verdict:
         """Interference, or a great change: either way, keep the last pose and judge later."""
-        if self.faint(envelope):
-            return Verdict.NO_ECHO
         shaped = shape(warp(envelope, self.band.geometry, *self.pose.place), self.taps)
+        registered = divide(shaped, self.pose.gain)
+        echoes = self.reference * np.tile(weights > 0, 2)
+        # Once they have gone, only a reading that registers shows that they are back.
+        self.echoless |= dot(registered, echoes) < _GONE * dot(echoes, echoes)
+        if self.echoless or self.faint(envelope):
+            return Verdict.NO_ECHO
         _, residual, covariates, uncertainty = subtract(
-            packed(learnt), self.fixed, divide(shaped, self.pose.gain), weights, self.covariate_c
+            packed(learnt), self.fixed, registered, weights, self.covariate_c
         )
         return Compensated(residual, covariates, uncertainty, self.pose, self.covariate_c)

@@ -12,6 +12,7 @@ from echowatch.dsp.step_filter import StepFilter
 from echowatch.monitor.alignment import Alignment, last_cell, live_cells
 from echowatch.monitor.assessment import Assessed, Assessor
 from echowatch.monitor.calibration import calibrate
+from echowatch.monitor.ghosts import best_row, pose_to_undo
 from echowatch.monitor.guide import Guide
 from echowatch.monitor.outcome import Verdict
 from echowatch.monitor.reading import Evidence, Reading, Scored
@@ -20,6 +21,7 @@ from echowatch.monitor.wander import Wander
 
 _HOLD = 2  # Odd readings in a row that are taken for interference.
 _CAUTION = 0.5
+_DROWNED = 100.0  # Times the expected variance.
 _REFRESH = 16  # Readings between updates of the noise profile.
 
 
@@ -82,6 +84,20 @@ class Detector:
         self.assessor.previous = np.zeros_like(self.assessor.previous)
         self._score(masked)
 
+    def regauge(self, cell: int, masked: Flags, threshold: float) -> None:
+        """A change of the largest echo passes for one of gain, and shows at all the others."""
+        bank, probes = self.learnt.bank, self.assessor.compensator.fixed[0]
+        row = best_row(bank.sums, bank.evidence, self.discounts, cell, 0)
+        if row < bank.settled or not self.brightness.any():
+            return
+        weights = self.assessor.noise.weights * ~masked * np.float32(bank.evidence[row] / 2)
+        step = bank.sums[row] / np.float32(bank.evidence[row])
+        places = (cell, int((self.brightness * ~masked).argmax()))
+        shift = pose_to_undo(step, probes, weights, *places, self.band.burst_cells, threshold)
+        if shift is not None:
+            self.learnt.shift_step(row, shift * np.tile(self.assessor.noise.weights > 0, 2))
+            self.accept_step(row, masked)
+
     def evidence(self) -> Evidence:
         learnt, noise = self.learnt, self.assessor.noise
         profile = (noise.weights, noise.variance, self.brightness, self.peak)
@@ -128,13 +144,20 @@ class Detector:
             )
         return result
 
-    def _learn(self, reading: Reading, assessed: Assessed, quiet: Singles) -> Scored:
+    def _learn(self, reading: Reading, assessed: Assessed, quiet: Singles) -> Scored | Verdict:
         assessor, (fit, plain, surprise, _) = self.assessor, assessed
+        if surprise.fresh_level > _DROWNED:
+            # Damage repeats from one reading to the next, and this has not.
+            assessor.previous = fit.residual
+            return Verdict.NOISY
         noise, uncertainty = plain + fit.blur, fit.uncertainty
         # A noisy reading counts for less; what it shares with the previous one is not noise.
         excess = max(surprise.fresh_level, 2 * surprise.fresh_peak / assessor.odd_peak - 1)
         if excess > 1 + 3.5 / math.sqrt(assessor.looks):
             noise += (excess - 1) * (noise + uncertainty)
+        if assessor.previous_noise > 3 * plain and uncertainty < plain:
+            # In a run of interference, two bursts can fall alike by chance.
+            noise = max(noise, assessor.previous_noise / 2)
         # At a new temperature, interference cannot be told from news: no one reading settles it.
         trusted = noise + _CAUTION * uncertainty**2 / (uncertainty + noise)
         if self.wander.drift:
@@ -156,10 +179,7 @@ class Detector:
         if end < self.last_cell or self.learnt.bank.updates % _REFRESH == 0:
             self.last_cell = min(end, self.last_cell)
             assessor.noise.refresh(live_cells(self.band, self.last_cell))
-        loudness = noise / (1 + fit.blur + uncertainty)
-        return Scored(
-            fit.covariates, fit.residual, noise, stretch, abs(gain), uncertainty, loudness
-        )
+        return Scored(fit.covariates, fit.residual, noise, stretch, abs(gain), uncertainty)
 
 
 @kernel

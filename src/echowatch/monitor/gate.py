@@ -63,9 +63,11 @@ class Gate:
     """Remembers recent traces, since a frozen instrument repeats one with new times."""
 
     fingerprints: list[int] = field(default_factory=list)
+    low: int = 0
+    high: int = 0
 
     def refuse(self, samples: Samples, first: int) -> Verdict | None:
-        finite, flat, ties, fingerprint = survey(samples, first)
+        finite, flat, ties, fingerprint, low, high = survey(samples, first)
         if not finite:
             return Verdict.NOT_FINITE
         if flat:
@@ -73,7 +75,8 @@ class Gate:
         if fingerprint in self.fingerprints:
             return Verdict.REPEAT
         self.fingerprints = [fingerprint, *self.fingerprints[: _REMEMBERED - 1]]
-        if ties > 3 and _clipped(samples[first:], ties):
+        again, self.low, self.high = low == self.low or high == self.high, low, high
+        if (ties > 2 or again) and _clipped(samples[first:], ties):
             return Verdict.CLIPPED
         return None
 
@@ -81,6 +84,8 @@ class Gate:
 def _clipped(samples: Samples, ties: int) -> bool:
     # A sound trace visits each extreme once, unless a coarse converter makes its peaks tie.
     visits, steps = rail_visits(samples)
+    if steps > 100_000:  # So fine that no extreme comes twice, in one trace or in the next.
+        return True
     if steps > 4000:
-        return visits >= 4
+        return ties > 3
     return (visits >= 7 and steps >= 100) or (visits >= 7 and ties > samples.size / 5)

@@ -2,16 +2,42 @@
 
 import numpy as np
 
-from echowatch.dsp.arrays import Doubles, Flags, Singles
+from echowatch.dsp.arrays import Doubles, Flags, Singles, power
 from echowatch.dsp.compile import kernel
+from echowatch.dsp.projection import free, project_out
 
 # The most that a defect can add elsewhere, as parts of its own echo. Behind it lie its shadow on
 # other echoes and its reverberations; in front, only what it leaks through registration.
 _BEHIND, _BEHIND_ECHO, _NEARBY, _IN_FRONT, _IN_FRONT_ECHO = 0.1, 1.0, 0.06, 0.005, 0.5
 _SWING = 2.5  # A ghost can turn with temperature, and so move by twice its size.
 _GHOST_SCORE = 11.0
+_CHANCE = 4.0  # A score that noise seldom passes.
 # Shadows unsettle registration, which can show at any large echo, and at any later time.
-_BRIGHT, _AT_ECHOES = 0.15, 0.4
+_BRIGHT, _AT_ECHOES = 0.15, 0.1
+
+
+def pose_to_undo(
+    step: Singles,
+    directions: Singles,
+    weights: Singles,
+    apparent: int,
+    brightest: int,
+    reach: int,
+    threshold: float,
+) -> Singles | None:
+    """What to add to a step, if a defect at the brightest echo explains it clearly better.
+
+    The weights turn a cell's squared step into its score.
+    """
+
+    def without(cell: int) -> tuple[float, Singles]:
+        others = weights * (np.abs(np.arange(weights.size) - cell) > reach)
+        prior = free(len(directions))
+        rest = project_out(step.copy(), directions, directions, others, prior, np.inf)[1]
+        return float(np.maximum(power(rest) * others - _CHANCE, 0).sum()), rest
+
+    (unexplained, _), (rival, rest) = without(apparent), without(brightest)
+    return rest - step if rival < min(unexplained / 4, unexplained - threshold / 4) else None
 
 
 @kernel

@@ -15,11 +15,11 @@ from echowatch.dsp.envelope import Band
 from echowatch.dsp.projection import free, project_out
 from echowatch.dsp.registration import POSE_DIRECTIONS, STRETCH, directions_of
 from echowatch.dsp.warp import smooth
-from echowatch.monitor.alignment import STRETCH_PER_C
+from echowatch.monitor.alignment import STRETCH_PER_C, Alignment
 
 THERMOMETER_ERROR_C = 0.5
 # What errors of temperature and pose leave on the baseline, as a part of the median envelope.
-RIPPLE = 0.25
+_RIPPLE, _RIPPLE_WITHOUT_THERMOMETER = 0.25, 0.7
 _ANCHOR = 5.0  # Times the upper quartile of the trace's envelope.
 # Deviations of the delay in cells, of gain and phase between readings, and of the pass band.
 _DELAY, _GAIN, _PASS_BAND = 0.05, 0.1, 0.1
@@ -60,6 +60,10 @@ class Guide:
         error_c = THERMOMETER_ERROR_C * (2 if temperature_c is None else 1)
         deviations = (stretch, _DELAY, _GAIN, _GAIN, *[_PASS_BAND] * 3, error_c)
         return np.array([deviation**-2 for deviation in deviations])
+
+
+def ripple_of(aligned: Alignment) -> float:
+    return _RIPPLE_WITHOUT_THERMOMETER if aligned.temperatures_c is None else _RIPPLE
 
 
 def find_anchors(reference: Singles, live: Singles) -> tuple[Singles, float]:

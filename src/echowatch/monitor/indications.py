@@ -68,25 +68,25 @@ class Tracker:
     def empty(cls, cells: int, burst_cells: int) -> "Tracker":
         return cls(burst_cells + 1, [], np.zeros(cells, bool), np.zeros(cells, np.float32))
 
-    def update(self, reading: Reading, scored: Scored, evidence: Evidence, threshold: float) -> int:
-        """Follow the known indications and open new ones.
-
-        Return the onset of a large step that the baseline should accept, or -1.
-        """
+    def measure(self, reading: Reading, scored: Scored, evidence: Evidence) -> bool:
+        """Update the indications' sizes. Return whether they are due a closer look."""
         known, jumped = len(self.tracks), False
         for track in self.tracks:
             before = track.sizer.echo
             track.sizer.update(scored, evidence)
             jumped |= abs(track.sizer.echo - before) > _LARGE_GROWTH * abs(before)
-        # An old and steady indication needs only an occasional look, unless something is new.
         young = known and reading.number - self.tracks[-1].first_reading < _YOUNG
-        due = young or jumped or reading.number % _OCCASIONALLY == 0
-        if not due and self._strongest_new(evidence, threshold) < 0:
-            return -1
+        return bool(young or jumped or reading.number % _OCCASIONALLY == 0)
+
+    def review(self, reading: Reading, evidence: Evidence, threshold: float) -> int:
+        """Follow the known indications and open new ones.
+
+        Return the onset of a large step that the baseline should accept, or -1.
+        """
         for track in self.tracks:
             self._follow(track, evidence, threshold)
         while len(self.tracks) < MOST_TRACKS:
-            if (cell := self._strongest_new(evidence, threshold)) < 0:
+            if (cell := self.strongest_new(evidence, threshold)) < 0:
                 break
             self._open(reading, evidence, threshold, cell, _best_onset(evidence, cell))
         return self._large_step(evidence)
@@ -113,7 +113,8 @@ class Tracker:
             self.allowance[:near] = self.allowance[:near].clip(min=max(size, track.amplitude))
         self._allow(track, evidence, cell, row)
 
-    def _strongest_new(self, evidence: Evidence, threshold: float) -> int:
+    def strongest_new(self, evidence: Evidence, threshold: float) -> int:
+        """The cell of the highest score that no known indication accounts for, or -1."""
         return strongest_new(
             evidence.bank.sums, evidence.bank.evidence, evidence.discounts, evidence.score,
             self.masked, self.allowance, threshold,

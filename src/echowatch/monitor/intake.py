@@ -20,9 +20,7 @@ from echowatch.monitor.gate import (
 from echowatch.monitor.options import FEWEST_BASELINES
 from echowatch.monitor.outcome import Axis, Verdict
 from echowatch.monitor.reading import Reading
-
-# A failed probe reads -999 or 9999, which is no temperature at all.
-_COLDEST_C, _HOTTEST_C = -273.15, 900.0
+from echowatch.monitor.thermometer import plausible_c
 
 
 @dataclass
@@ -64,10 +62,8 @@ class Intake:
             refusal = self.gate.refuse(samples, min(first, samples.size - 1))
         if refusal is not None:
             return refusal
-        known = temperature_c is not None and _COLDEST_C < temperature_c < _HOTTEST_C
-        measured_c = float(temperature_c) if known and temperature_c is not None else None
         values = self.band.envelope(samples) if self.band else samples
-        return Reading(number, time, measured_c, values)
+        return Reading(number, time, plausible_c(temperature_c), values)
 
     def collect(self, reading: Reading, wanted: int) -> list[Reading] | None:
         """Keep a baseline, and hand them all over once there are enough."""

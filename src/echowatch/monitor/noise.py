@@ -114,7 +114,8 @@ def measure(
         power = (x * x + y * y) * weights[i] * alone
         # A defect's echo varies a little from one reading to the next, as any echo does.
         before = (a * a + b * b) * weights[i]
-        change = ((x - a) * (x - a) + (y - b) * (y - b)) * weights[i] / (paired + f(0.004) * before)
+        change = ((x - a) * (x - a) + (y - b) * (y - b)) * weights[i]
+        change /= paired + (f(0.004) * before if change < f(0.1) * before else f(0))
         fresh[i] = change if change < power and before > seen else power
         level += power * quiet[i]
         moved += change * quiet[i]

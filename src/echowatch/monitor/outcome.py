@@ -25,6 +25,7 @@ class Verdict(StrEnum):
     CLIPPED = "clipped"
     FLAT = "flat"
     NO_ECHO = "no_echo"
+    NOISY = "noisy"
     WRONG_LENGTH = "wrong_length"
     WRONG_SETUP = "wrong_setup"
 

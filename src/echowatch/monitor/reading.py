@@ -29,7 +29,6 @@ class Scored:
     stretch: float
     gain: float
     uncertainty: float = 0.0  # Of the baseline at this temperature.
-    loudness: float = 1.0  # The noise, less what a new temperature explains.
 
 
 @dataclass(slots=True)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from echowatch.dsp.arrays import to_complex
+from echowatch.dsp.arrays import Doubles, to_complex
 from echowatch.dsp.envelope import Band
 from echowatch.dsp.registration import UNSHAPED, Pose
 from echowatch.dsp.step_filter import StepFilter
@@ -17,11 +17,12 @@ from echowatch.monitor.alignment import (
     overall_stretch,
 )
 from echowatch.monitor.compensation import Compensated, Compensator
-from echowatch.monitor.guide import RIPPLE, Guide, anchored_share, find_anchors, stretch_error_c
+from echowatch.monitor.guide import Guide, anchored_share, find_anchors, ripple_of, stretch_error_c
 from echowatch.monitor.reading import Reading
 
 _FINE_STRETCH_C = 0.5
 _FEW_CYCLES, _DOMINANT = 110, 0.8
+_WIDE_C = 3.0
 _ROUNDS = 4
 _USUAL_SPREAD, _LAST_STEP_RAD = 3.0, 1e-3
 
@@ -46,13 +47,17 @@ def choose_guide(band: Band, aligned: Alignment) -> Guide | None:
     if not aligned.has_echoes:
         return guide if _steady(aligned) else None
     fine = guide.reads_temperature and stretch_is_fine(band, aligned)
-    return None if fine or measured_c is None else guide
+    if fine or measured_c is not None:
+        return None if fine else guide
+    # With no thermometer, a guide has only a lone echo's arrival to go by, if that clearly moves.
+    lone = guide.anchored > _DOMINANT and np.ptp(np.flatnonzero(anchors)) < 2 * band.burst_cells
+    return guide if lone and _stretches(band, aligned).std() > _WIDE_C * STRETCH_PER_C else None
 
 
 def realign(band: Band, aligned: Alignment, guide: Guide, readings: list[Reading]) -> Alignment:
     """Each round registers the baselines against a fit to the round before."""
     live = live_cells(band, aligned.last_cell)
-    sigma, prior = baseline_fit.scales(band, aligned, RIPPLE)
+    sigma, prior = baseline_fit.scales(band, aligned, ripple_of(aligned))
     weights = live / np.float32(sigma**2)
     rows, rows_c = aligned.reference[None], np.array([guide.origin_c])
     fits: dict[int, Compensated] = {}
@@ -99,14 +104,17 @@ def _steady(aligned: Alignment) -> bool:
     return bool(np.median(np.abs(np.sum(traces[1:] * traces[:-1].conj(), axis=1))) > 0.8)
 
 
+def _stretches(band: Band, aligned: Alignment) -> Doubles:
+    return np.array([overall_stretch(band, aligned.reference, pose) for pose in aligned.poses])
+
+
 def _stretch_per_c(band: Band, aligned: Alignment) -> float:
     """The slope over the baselines, or steel's if they span only a few degrees."""
     measured_c = aligned.temperatures_c
     if measured_c is None or not aligned.has_echoes:
         return STRETCH_PER_C
     known = np.isfinite(measured_c)
-    stretches = np.array([overall_stretch(band, aligned.reference, one) for one in aligned.poses])
-    warming_c, stretches = measured_c[known], stretches[known]
+    warming_c, stretches = measured_c[known], _stretches(band, aligned)[known]
     warming_c, stretches = warming_c - np.median(warming_c), stretches - np.median(stretches)
     far = np.abs(warming_c) > 2
     return float(np.median([*(stretches[far] / warming_c[far]), *[STRETCH_PER_C] * 3]))

@@ -10,6 +10,14 @@ from echowatch.dsp.arrays import Doubles
 _ERROR_C = 1.0
 _AT_ODDS_C = 4.0
 _BIN_C = 2.0
+_COLDEST_C, _HOTTEST_C = -273.15, 900.0
+
+
+def plausible_c(temperature_c: float | None) -> float | None:
+    """A failed probe reads -999 or 9999, which is no temperature at all."""
+    if temperature_c is None or not _COLDEST_C < temperature_c < _HOTTEST_C:
+        return None
+    return float(temperature_c)
 
 
 @dataclass

@@ -7,7 +7,6 @@ from echowatch.monitor.reading import Scored
 
 _CLEARS_AFTER = 5
 _WEAK_GAIN = 0.5
-_DROWNED = 100.0  # Times the baselines' noise variance.
 # How many readings in a row must show each fault. Instruments do repeat a trace now and then.
 _LASTS = dict.fromkeys(AlarmKind, 5) | {AlarmKind.FROZEN: 8, AlarmKind.THERMOMETER: 12}
 
@@ -16,6 +15,7 @@ _AT_ODDS = (AlarmKind.THERMOMETER, "the thermometer is at odds with the waveform
 _OF_VERDICT: dict[Verdict, Symptom] = {
     Verdict.FLAT: (AlarmKind.DEAD, "the trace is flat"),
     Verdict.NO_ECHO: (AlarmKind.DEAD, "the trace has lost its echoes"),
+    Verdict.NOISY: (AlarmKind.UNUSABLE, "the noise is over ten times the baseline's"),
     Verdict.REPEAT: (AlarmKind.FROZEN, "the instrument repeats the same trace"),
     Verdict.CLIPPED: (AlarmKind.CLIPPED, "the trace is clipped; lower the gain, or set gate_s"),
     Verdict.NOT_FINITE: (
@@ -23,12 +23,15 @@ _OF_VERDICT: dict[Verdict, Symptom] = {
         "the trace holds values that are not finite, or absurdly large",
     ),
     Verdict.WRONG_LENGTH: (AlarmKind.UNUSABLE, "the trace's length has changed; rebaseline"),
-    Verdict.WRONG_SETUP: (AlarmKind.UNUSABLE, "the sample rate or burst has changed; rebaseline"),
+    Verdict.WRONG_SETUP: (
+        AlarmKind.UNUSABLE,
+        "the sample rate, burst or trigger has changed; rebaseline",
+    ),
     Verdict.OUT_OF_RANGE: (AlarmKind.UNUSABLE, "the temperature is outside the baseline's range"),
 }
 
 
-def symptoms_of(result: Scored | Verdict, thermometer_agrees: bool, damaged: bool) -> list[Symptom]:
+def symptoms_of(result: Scored | Verdict, thermometer_agrees: bool) -> list[Symptom]:
     if isinstance(result, Verdict):
         if result is Verdict.OUT_OF_RANGE and not thermometer_agrees:
             return [_AT_ODDS]
@@ -36,8 +39,6 @@ def symptoms_of(result: Scored | Verdict, thermometer_agrees: bool, damaged: boo
     symptoms = []
     if result.gain < _WEAK_GAIN:
         symptoms.append((AlarmKind.COUPLING, "the echoes have fallen to under half their size"))
-    elif result.loudness > _DROWNED and not damaged:
-        symptoms.append((AlarmKind.UNUSABLE, "the noise is over ten times the baseline's"))
     if not thermometer_agrees:
         symptoms.append(_AT_ODDS)
     return symptoms

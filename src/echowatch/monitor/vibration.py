@@ -13,6 +13,7 @@ from echowatch.monitor.gate import Gate, first_sample
 from echowatch.monitor.options import Options
 from echowatch.monitor.outcome import AlarmKind, ChannelState, Trouble, Verdict
 from echowatch.monitor.snapshot import Snapshot, flatten, rebuild
+from echowatch.monitor.thermometer import plausible_c
 from echowatch.monitor.threshold import Cadence, derive_threshold
 from echowatch.monitor.troubles import Symptom, Watch, symptoms_of
 from echowatch.monitor.vibration_baseline import Baseline, learn, match
@@ -22,7 +23,6 @@ from echowatch.monitor.vibration_trend import Step, Trend
 STATE_VERSION = 1
 _STUCK_AFTER = 2
 _UNMATCHED_FOR = 15
-_COLDEST_C, _HOTTEST_C = -273.15, 900.0  # A failed probe reads -999 or 9999.
 
 _NO_MODES = (AlarmKind.DEAD, "the record shows none of the structure's modes")
 _UNMATCHED = (AlarmKind.UNUSABLE, "the record shows only steady tones, or modes that are not known")
@@ -105,8 +105,7 @@ class ModalMonitor:
         state = self._state
         reading, state.readings = state.readings, state.readings + 1
         state.cadence.note(time)
-        if temperature_c is not None and not _COLDEST_C < temperature_c < _HOTTEST_C:
-            temperature_c = None
+        temperature_c = plausible_c(temperature_c)
         state.same_c = state.same_c + 1 if temperature_c == state.last_c else 0
         state.last_c = math.nan if temperature_c is None else temperature_c
         samples = samples[first_sample(setup, self._options.gate_s) :] if self._waves else samples
