@@ -117,7 +117,7 @@ class ModalMonitor:
             )
             order = measured.order
             verdict, modes, symptoms = self._take(measured, temperature_c, reading, time)
-        symptoms = symptoms or symptoms_of(verdict, thermometer_agrees=True, damaged=False)
+        symptoms = symptoms or symptoms_of(verdict, thermometer_agrees=True)
         state.watch.note(symptoms, verdict in (Verdict.BASELINE, Verdict.SCORED), reading, time)
         reason = state.watch.blinded_by
         working = ChannelState.MONITORING if state.trends else ChannelState.LEARNING
