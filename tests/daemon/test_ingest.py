@@ -11,7 +11,9 @@ from sqlalchemy.exc import DBAPIError, OperationalError
 
 from echowatch.daemon.ingest import Ingest
 from echowatch.monitor import Monitor
+from echowatch.settings import Retention
 from echowatch.store import tables
+from echowatch.store.retention import thin
 from echowatch.transport.inbox import Delivery
 from echowatch.transport.receipts import message_id
 from tests.daemon import plant
@@ -252,6 +254,20 @@ def test_idle_saving_gives_way_to_a_message(sqlite, monkeypatch):
         assert [row.next_reading for row in rows(sqlite, tables.checkpoints)] == [60, 40]
         assert not writer.checkpoint_a_few(needed_elsewhere=lambda: False)
         assert [row.next_reading for row in rows(sqlite, tables.checkpoints)] == [60, 60]
+
+
+def test_a_restart_does_not_fold_a_long_dead_spell_of_learning_again(sqlite, monkeypatch):
+    monkeypatch.setattr("echowatch.daemon.channel.MOST_UNSAVED_READINGS", 24)
+    monkeypatch.setattr("echowatch.daemon.channel._SPREAD", 1)
+    sent, fed, feed = list(acquisitions()), [], Monitor.feed
+    sent[15:45] = [with_trace(a, samples=np.zeros(1500, np.float32)) for a in sent[15:45]]
+    send(sqlite, sent[:45])
+    assert sum(thin(sqlite, Retention(after_days=1), now=time.time() + 1e6)) == 0
+    with monkeypatch.context() as patch:
+        patch.setattr(Monitor, "feed", lambda *a: fed.append(a) or feed(*a))
+        send(sqlite, sent[45:])
+    assert len(fed) == len(sent) - 45
+    assert stored_scores(sqlite) == plain_scores(sent)
 
 
 def test_a_damaged_checkpoint_is_rebuilt_from_the_journal(engine):

@@ -83,10 +83,11 @@ class LiveChannel:
 
     @property
     def unsaved_readings(self) -> int:
-        """How many a restart would fold again. The baseline readings are their own checkpoint."""
-        if self._fold is None or self._learnt_reading is None:
+        """How many a restart would fold again. Learning counts only if it drags on."""
+        if self._fold is None or self._fold.monitor is None:
             return 0
-        return self._fold.next_reading - self._saved_reading
+        count = self._fold.next_reading - self._saved_reading
+        return 0 if self._learnt_reading is None and count < MOST_UNSAVED_READINGS else count
 
     @property
     def overdue(self) -> bool:
@@ -151,7 +152,7 @@ class LiveChannel:
 
     def _use(self, batch: Batch, baseline_id: int) -> None:
         """Make it the channel's baseline, and record how far its learning has come."""
-        self._baseline_id = baseline_id
+        self._baseline_id, self._saved_reading = baseline_id, self._first_reading
         amend_baseline(
             batch.connection,
             baseline_id,
@@ -166,7 +167,7 @@ class LiveChannel:
 
     def _load_checkpoint(self, batch: Batch) -> str | None:
         """Returns what is wrong with it, if anything."""
-        if self._fold is None or self._learnt_reading is None:
+        if self._fold is None:
             return None
         try:
             self._fold.load(batch.connection, self._baseline_id)

@@ -56,6 +56,8 @@ def _first_needed(connection: Connection, channel: Row[Any], start: int, cutoff:
     tables = [trackers] if baseline.profile.tracked else []
     if baseline.profile.kind is ChannelKind.GUIDED_WAVE:
         tables.append(checkpoints)
+        if baseline.learnt_reading is None:  # Any of its readings may yet be one of the baseline.
+            stop = min(stop, baseline.first_reading)
     for table in tables:
         reached = select(table.c.next_reading).filter_by(baseline_id=baseline.id)
         stop = min(stop, connection.scalar(reached) or baseline.first_reading)
