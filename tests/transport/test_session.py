@@ -61,7 +61,11 @@ def test_a_broker_that_sends_without_limit_fills_no_more_than_the_inbox(monkeypa
         asyncio.run(scenario(Broker(url=server.url, protocol="3.1.1")))
 
 
-def test_what_a_flooded_broker_counted_as_sent_still_arrives():
+@pytest.mark.parametrize("ever_quiet", [True, False])
+def test_what_a_flooded_broker_counted_as_sent_still_arrives(ever_quiet, monkeypatch):
+    if not ever_quiet:
+        monkeypatch.setattr("echowatch.transport.consumer._PATIENCE_S", 0.5)
+
     async def scenario(server, broker):
         async with running(broker) as (session, inbox, errors):
             # This blocks the loop, so the socket fills, and then the broker's queue of packets.
@@ -72,6 +76,8 @@ def test_what_a_flooded_broker_counted_as_sent_still_arrives():
             taken = set()
             async with asyncio.timeout(60):
                 while len(taken) < 3000:
+                    if not ever_quiet:
+                        await publish(broker, [0])
                     await inbox.occupied.wait()
                     batch = inbox.oldest(len(inbox))
                     taken.update(int(delivery.payload) for delivery in batch)

@@ -18,6 +18,7 @@ from echowatch.transport.inbox import Delivery, Inbox
 _READ_BYTES = 2**20
 _FLOOD_MESSAGES = 100
 _QUIET_S = 1.0
+_PATIENCE_S = 60.0  # A large fleet is never quiet.
 
 
 class Consumer(aiomqtt.Client):
@@ -44,11 +45,11 @@ class Consumer(aiomqtt.Client):
         await asyncio.wait([self._disconnected])
 
     async def ebbed(self) -> None:
-        """Wait for a flood of messages to come, be committed and stop."""
+        """Wait for a flood of messages to come, be committed, and stop or at least slow down."""
         await self._flooded.wait()
+        patience_ends_s = time.monotonic() + _PATIENCE_S
         with suppress(TimeoutError):
-            while True:
-                await self._inbox.empty.wait()
+            while await self._inbox.empty.wait() and time.monotonic() < patience_ends_s:
                 async with asyncio.timeout(_QUIET_S):
                     await self._inbox.occupied.wait()
                 await asyncio.sleep(_QUIET_S / 10)
