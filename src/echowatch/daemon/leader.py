@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 import structlog
-from sqlalchemy import Engine
+from sqlalchemy import Engine, event
 from sqlalchemy.exc import SQLAlchemyError
 
 from echowatch.daemon.batch import Report
@@ -40,6 +40,7 @@ class Leader:
         self._settings, self._engine, self._metrics = settings, engine, metrics
         self._writer = ThreadPoolExecutor(1, "writer")
         self._busy_since_s: float | None = None
+        self._queried_at_s = time.monotonic()
         self._migrated = False
         self._stopping = asyncio.Event()
 
@@ -48,6 +49,11 @@ class Leader:
         """How long the writer has been on its present task."""
         since_s = self._busy_since_s
         return 0.0 if since_s is None else time.monotonic() - since_s
+
+    @property
+    def stuck_s(self) -> float:
+        """The part of that since its last query. Folding years of readings again is not stuck."""
+        return min(self.busy_s, time.monotonic() - self._queried_at_s)
 
     def problem(self) -> str | None:
         """Why the daemon is not ready, if it is not."""
@@ -150,7 +156,12 @@ class Leader:
         if not self._migrated:
             migrate(self._engine)
             self._migrated = True
-        return Lease(self._engine, self._settings.sites, self._settings.broker.client_id)
+        lease = Lease(self._engine, self._settings.sites, self._settings.broker.client_id)
+        event.listen(lease.connection, "after_cursor_execute", self._note_query)
+        return lease
+
+    def _note_query(self, *_: object) -> None:
+        self._queried_at_s = time.monotonic()
 
     async def _write(self, work: Callable[[], _Result]) -> _Result:
         self._busy_since_s = time.monotonic()

@@ -71,7 +71,7 @@ class Daemon:
         web = WebServer(app)
         log.info("starting", database=address(self.engine), page=self.settings.http.url)
         serving = asyncio.create_task(web.serve([listener]))
-        watchdog = feed_watchdog(lambda: leader.busy_s > _WEDGED_S, leader.problem)
+        watchdog = feed_watchdog(lambda: leader.stuck_s > _WEDGED_S, leader.problem)
         feeding = asyncio.create_task(watchdog)
         try:
             # Before the lease, so that a standby is quick to take over.

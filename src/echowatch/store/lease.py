@@ -11,6 +11,7 @@ import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 from sqlalchemy import Engine, func, select
 
@@ -106,7 +107,7 @@ def sole_daemon(engine: Engine) -> Iterator[None]:
     if engine.name != "sqlite":
         yield
         return
-    path = engine.url.database
+    path = Path(engine.url.database or "").resolve()  # A link must lead to the same lock.
     try:
         lock = sqlite3.connect(f"{path}.lock", timeout=0.5)
     except sqlite3.OperationalError:
