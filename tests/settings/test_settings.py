@@ -90,6 +90,7 @@ def test_all_problems_are_named_at_once_and_no_secret_is_shown(load, monkeypatch
         ('broker = "mqtt://me:pass/word@host"', "expected mqtt://"),
         (f"broker.ca_file = {__file__!r}", "mqtts://"),
         ('database = "mysql://host/name"', "postgresql://"),
+        ('database = "postgresql://me:pa@ss/word@host/name"', "%40"),
         ('database = "sqlite://"', "needs a file"),
         ("sites = [", "not valid TOML"),
     ],

@@ -17,6 +17,7 @@ def parse_database_url(url: str) -> URL:
         raise InputError(expected)
     if backend == "sqlite" and parsed.database in (None, "", ":memory:"):
         raise InputError("SQLite needs a file, as in sqlite:///echowatch.db")
-    if "@" in (parsed.host or ""):
+    # The rest of such a password would be taken for the host or the name, and so be logged.
+    if backend != "sqlite" and "@" in f"{parsed.host}{parsed.database}{[*parsed.query]}":
         raise InputError("write an @ in the password as %40")
     return parsed
