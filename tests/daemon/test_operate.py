@@ -122,6 +122,17 @@ def test_export_reads_back_as_it_was_sent(engine, echowatch, tmp_path):
         echowatch("export", "--run=7")
 
 
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_export_takes_the_longest_names(engine, echowatch, tmp_path):
+    first, names = acquisitions()[0], ["я" * 127 + end for end in "12"]
+    traces = tuple(replace(first.traces[0], channel=name) for name in names)
+    ingest(engine, "я" * 128, "я" * 128, [replace(first, traces=traces)], settings())
+    echowatch("export", "--out", tmp_path / "out")
+    [back] = Series(sorted({path.parent for path in (tmp_path / "out").rglob("*.npz")}))
+    assert sorted(trace.channel for trace in back.traces) == names
+    assert len([*(tmp_path / "out").rglob("*.csv")]) == 2
+
+
 def test_retention_keeps_baselines_evidence_and_what_a_restart_needs(engine):
     onset, year_s = 300, 365 * 86400
     sent = list(plant.simulation(onset=onset).acquisitions(330))

@@ -1,6 +1,7 @@
 """A channel's history as files: recordings that `replay` reads, and a CSV of its scores."""
 
 import csv
+import hashlib
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import groupby, islice
@@ -18,6 +19,7 @@ from echowatch.store.journal import Entry, read_journal
 from echowatch.store.tables import LIVE, baselines, readings, results, runs
 
 _RECORDING_BYTES = 2**27
+_LONGEST_NAME_BYTES = 120  # Two must fit in a file's name of 255.
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -44,8 +46,11 @@ def export_channel(connection: Connection, channel: Row[Any], root: Path, run: i
 
 
 def _file_name(name: str) -> str:
-    """Distinct names stay distinct, and none can leave the folder or hide."""
+    """Distinct names stay distinct, and none can leave the folder, hide or be too long."""
     escaped = "".join(c if c.isalnum() else quote(c, safe=" ") for c in name)
+    if len(raw := escaped.encode()) > _LONGEST_NAME_BYTES:
+        start = raw[: _LONGEST_NAME_BYTES - 16].decode(errors="ignore")
+        escaped = f"{start}={hashlib.sha256(raw).hexdigest()[:15]}"
     return f"%2E{escaped[1:]}" if escaped.startswith(".") else escaped
 
 
