@@ -67,7 +67,7 @@ def test_a_looser_budget_lowers_the_threshold(damaged):
 def test_the_summary_says_what_was_found_and_when_nothing_could_be(damaged):
     assert "ALARM damage at 5." in run("replay", damaged)
     unfinished = run("replay", damaged, "--baselines", 500)
-    assert "200 of its 500 baselines" in unfinished
+    assert "200 of 500 baselines" in unfinished
     assert "No alarm" not in unfinished
 
 
@@ -121,3 +121,20 @@ def test_the_real_pipe_is_quiet_until_it_is_cut_and_then_alarms_at_once(shared_d
     assert max(peaks[207:212]) >= 10 * max(peaks[:207]) > 0
     first = min(alarm["reading"] for alarm in channel["alarms"] if alarm["kind"] == "damage")
     assert 207 <= first <= 211
+
+
+def test_channels_of_one_name_in_two_folders_are_told_apart(damaged, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for folder in ("east", "west"):
+        (tmp_path / folder).mkdir()
+    record(tmp_path / "east/line.npz", 110)
+    (tmp_path / "west/line.npz").write_bytes(damaged.read_bytes())
+    channels = run_json("replay", "east", "west", "--report", "both.html")["channels"]
+    alarms = {channel["channel"]: len(channel["alarms"]) for channel in channels}
+    assert alarms == {"east/line": 0, "west/line": 1}
+
+
+def test_a_vibration_channel_is_not_scored_as_a_guided_wave(damaged, tmp_path):
+    (tmp_path / "site.toml").write_text('[sensors."north/beam"]\nkind = "vibration"\n')
+    with pytest.raises(InputError, match="line is configured as vibration"):
+        run("replay", damaged, "--config", tmp_path / "site.toml")

@@ -8,6 +8,7 @@ import numpy as np
 
 from echowatch.monitor.finding import Finding
 from echowatch.monitor.outcome import AlarmKind, ChannelState, Portrait, Verdict
+from echowatch.store.alarms_text import where
 from echowatch.study.replay import ChannelReplay, SensorReplay
 
 _INTERNAL = ("called_amplitude", "number")
@@ -87,7 +88,8 @@ def _sensitivity(portrait: Portrait) -> Iterator[str]:
 def _alarm_lines(finding: Finding) -> Iterator[str]:
     when = f"raised at reading {finding.reading}, since reading {finding.onset_reading}"
     gone = "" if finding.active else ", since cleared"
-    yield f"ALARM {finding.kind}{_where(finding)}: {when}{gone}"
+    place = f" at {where(finding)}" if where(finding) else ""
+    yield f"ALARM {finding.kind}{place}: {when}{gone}"
     if finding.kind is AlarmKind.DAMAGE and finding.amplitude is not None:
         interval = f"{finding.amplitude_low:.3g} to {finding.amplitude_high:.3g}"
         percent = finding.cross_section_percent
@@ -98,18 +100,3 @@ def _alarm_lines(finding: Finding) -> Iterator[str]:
         )
     if finding.detail:
         yield f"  {finding.detail[0].upper()}{finding.detail[1:].rstrip('.')}."
-
-
-def _where(finding: Finding) -> str:
-    places = []
-    if finding.x_m is not None:
-        places.append(f"x {finding.x_m:.3f} m, y {finding.y_m:.3f} m")
-    elif finding.distance_m is not None:
-        places.append(f"{finding.distance_m:.2f} m")
-    elif finding.arrival_s is not None:
-        places.append(f"{1e3 * finding.arrival_s:.4g} ms")
-    if finding.clock_hour is not None:
-        places.append(f"{finding.clock_hour:.0f} o'clock")
-    if finding.landmark:
-        places.append(finding.landmark)
-    return f" at {', '.join(places)}" if places else ""
