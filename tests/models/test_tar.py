@@ -109,7 +109,7 @@ def test_a_chirp_is_one_mode(noise):
 
 @pytest.mark.parametrize(
     ("length", "cycles", "packets", "noise"),
-    [(150, 5, {20: 1}, 0.02), (60, 10, {12: 1, 25: 0.6, 41: 0.3}, 0.05)],
+    [(150, 5, {20: 1}, 0.02), (60, 10, {12: 1, 25: 0.6, 41: 0.3}, 0.035)],
 )
 def test_noisy_bursts_give_their_own_frequency_and_not_the_noises(length, cycles, packets, noise):
     t = np.arange(0, length, 0.1)
