@@ -23,7 +23,7 @@ def flatten(state: object) -> Snapshot:
 
 def rebuild(kind: type[T], snapshot: Snapshot) -> T:
     """The inverse of `flatten`. Raises KeyError, TypeError or ValueError for anything else."""
-    return cast(T, _loader(kind)(snapshot, ""))
+    return cast(T, _loader(cast(Any, kind))(snapshot, ""))
 
 
 def _store(snapshot: Snapshot, path: str, value: Any) -> None:
