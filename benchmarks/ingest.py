@@ -3,6 +3,7 @@
 The broker, the database (with fsync on), the publisher and the consumer share the machine.
 """
 
+import gc
 import statistics
 import sys
 import time
@@ -80,6 +81,7 @@ class Lane:
         listener.loop_start()
         ready = [(payload, message_id(payload)) for payload in islice(self.payloads, rounds)]
         self.tables.connection.execute("CHECKPOINT")
+        gc.disable()  # A collection here makes the publisher late, and the daemon would be blamed.
         start = time.perf_counter()
         for payload, name in ready:
             for topic in self.topics:
@@ -88,6 +90,7 @@ class Lane:
                     time.sleep(max(wait_s, 0.002))
                 self.publish(topic, payload)
         wait_until(lambda: sum(m.payload.count(b'"id"') for _, m in arrivals[:]) == len(due))
+        gc.enable()
         listener.disconnect()
         listener.loop_stop()
         return [
