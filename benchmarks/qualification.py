@@ -4,6 +4,7 @@
 """
 
 import secrets
+import sys
 from functools import partial
 
 from benchmarks import qualification_awkward as awkward
@@ -12,7 +13,6 @@ from benchmarks import qualification_healthy as healthy
 from benchmarks import qualification_paper as paper
 from benchmarks import qualification_pipe as pipe
 from benchmarks.figures import Figure
-from echowatch.cli.progress import counting
 
 
 def measure(quick: bool = False, seed: int | None = None) -> list[Figure]:
@@ -33,9 +33,8 @@ def measure(quick: bool = False, seed: int | None = None) -> list[Figure]:
         pipe.every_channel,
     ]
     figures = [Figure("seed", str(seed))]
-    with counting("studies", len(studies)) as progress:
-        for study in studies:
-            figures += study()
-            if progress:
-                progress(1)
+    for study in studies:
+        figures += (found := study())
+        for figure in found:  # The whole run is long.
+            print(f"{figure.name}: {figure.value}", file=sys.stderr, flush=True)
     return figures

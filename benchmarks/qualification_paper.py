@@ -74,7 +74,7 @@ def with_one_reading(seed, readings):
 
     def largest(cells, count):
         residuals = (feed(monitor, acquisition).residual for acquisition in islice(stream, count))
-        return np.array([np.abs(residual[cells]).max(axis=-1) for residual in residuals])
+        return np.array([np.abs(one[cells]).max(axis=-1) for one in residuals if one is not None])
 
     threshold = np.quantile(largest(sections, readings), 1 - FALSE_CALLS)
     found = float(np.mean(largest(near, readings // 4) > threshold))
