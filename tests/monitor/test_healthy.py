@@ -85,6 +85,14 @@ def test_a_spoilt_trace_is_not_taken_for_damage(name):
     assert (troubles(outcomes), monitor.indications) == (kinds, ())
 
 
+def test_interference_in_a_baseline_alone_at_its_temperature_is_not_learnt():
+    simulation = Simulation(Pipe(), seed=265187707)
+    block = simulation.record(100)
+    assert block.interfered[87]
+    assert np.sort(np.abs(block.true_temperature_c - block.true_temperature_c[87]))[1] > 5
+    assert not watch(simulation, 400)[0].indications
+
+
 def test_a_dead_channel_says_why_it_is_not_monitored():
     monitor, _ = watch(Simulation(Pipe(), faults=[Fault(120, kind=FaultKind.DEAD)]), 130)
     assert (monitor.state, monitor.reason) == (ChannelState.NOT_MONITORED, "the trace is flat")

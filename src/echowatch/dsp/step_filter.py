@@ -18,12 +18,19 @@ class StepFilter:
 
     @classmethod
     def from_baselines(
-        cls, temperatures_c: Doubles, values: Floats, prior: Smoothness, window: int = 0
+        cls,
+        temperatures_c: Doubles,
+        values: Floats,
+        prior: Smoothness,
+        window: int = 0,
+        noise: Doubles | None = None,
     ) -> "StepFilter":
-        """Fit rows of flat envelopes."""
+        """Fit rows of flat envelopes, each with a noise variance of 1 unless it is given."""
         basis = TemperatureBasis.covering(temperatures_c, prior)
         bank = OnsetBank.empty(basis.size, values.shape[1] // 2, window, values.dtype)
-        return cls(basis, fit(basis.design(temperatures_c), values), bank)
+        scale = np.ones((len(values), 1)) if noise is None else noise[:, None] ** -0.5
+        design = basis.design(temperatures_c) * scale
+        return cls(basis, fit(design, values * scale.astype(values.dtype)), bank)
 
     def covariates_at(self, temperature_c: float) -> tuple[Doubles, Doubles] | None:
         """The covariates and their slopes. The basis grows as needed, until its limit."""

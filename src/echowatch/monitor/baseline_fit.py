@@ -46,7 +46,7 @@ def residuals(design: Doubles, values: Singles) -> tuple[Singles, Doubles]:
     vectors, sizes, _ = np.linalg.svd(design, full_matrices=False)
     hat = (vectors * np.sqrt(sizes**2 / (sizes**2 + 1))).astype(np.float32)
     centred = values - values.mean(axis=0)
-    return centred - hat @ (hat.T @ centred), np.maximum(1 - (hat**2).sum(axis=1), 0.05)
+    return centred - hat @ (hat.T @ centred), np.maximum(1 - (hat**2).sum(axis=1), 1e-3)
 
 
 def robust_variance(rest: Singles, live: Singles) -> Singles:
@@ -67,8 +67,10 @@ def without_outliers(design: Doubles, values: Singles, live: Singles) -> Flags:
         surprise, moved = power(rest) * weights, power(np.diff(rest, axis=0)) * weights / 2
         surprise[1:] = np.minimum(surprise[1:], moved)
         surprise[:-1] = np.minimum(surprise[:-1], moved)
+        # A reading alone at its temperature does most harm if it is wrong.
+        odd_peak = _ODD_PEAK * (0.6 + 0.4 * retained)
         oddness = np.maximum(
-            surprise.max(axis=1) / _ODD_PEAK, surprise.sum(axis=1) / live.sum() / _ODD_LEVEL
+            surprise.max(axis=1) / odd_peak, surprise.sum(axis=1) / live.sum() / _ODD_LEVEL
         )
         if not oddness.max() >= 1:
             break

@@ -13,7 +13,7 @@ from echowatch.monitor import baseline_fit
 from echowatch.monitor.alignment import Alignment, live_cells
 from echowatch.monitor.compensation import Compensator
 from echowatch.monitor.guide import Guide, ripple_of
-from echowatch.monitor.noise import Noise
+from echowatch.monitor.noise import Noise, cautious
 from echowatch.monitor.wander import LEAST_TOLERANCE, Wander
 
 
@@ -88,7 +88,9 @@ def calibrate(band: Band, aligned: Alignment, guide: Guide | None) -> Calibratio
         band, reference, shapes, taps, guide, spread, energy * aligned.has_echoes, last_step_rad,
         pose, float(covariates_c[last]),
     )  # fmt: skip
-    learnt = StepFilter.from_baselines(kept_c, values, prior)
+    learnt = StepFilter.from_baselines(
+        kept_c, values, prior, noise=cautious(1.0, 1 / retained.astype(np.float64) - 1)
+    )
     return Calibration(compensator, learnt, noise, wander)
 
 

@@ -14,13 +14,13 @@ from echowatch.monitor.assessment import Assessed, Assessor
 from echowatch.monitor.calibration import calibrate
 from echowatch.monitor.ghosts import best_row, pose_to_undo
 from echowatch.monitor.guide import Guide
+from echowatch.monitor.noise import cautious
 from echowatch.monitor.outcome import Verdict
 from echowatch.monitor.reading import Evidence, Reading, Scored
 from echowatch.monitor.thermometer import Coverage, Thermometer
 from echowatch.monitor.wander import Wander
 
 _HOLD = 2  # Odd readings in a row that are taken for interference.
-_CAUTION = 0.5
 _DROWNED = 100.0  # Times the expected variance.
 _REFRESH = 16  # Readings between updates of the noise profile.
 
@@ -158,8 +158,7 @@ class Detector:
         if assessor.previous_noise > 3 * plain and uncertainty < plain:
             # In a run of interference, two bursts can fall alike by chance.
             noise = max(noise, assessor.previous_noise / 2)
-        # At a new temperature, interference cannot be told from news: no one reading settles it.
-        trusted = noise + _CAUTION * uncertainty**2 / (uncertainty + noise)
+        trusted = cautious(noise, uncertainty)
         if self.wander.drift:
             self.learnt.drift(self.wander.drift)
         variance = self.learnt.update(

@@ -2,13 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from echowatch.dsp.arrays import Singles, largest
+from echowatch.dsp.arrays import Doubles, Singles, largest
 from echowatch.dsp.compile import kernel
 from echowatch.dsp.warp import smooth
+
+Variance = TypeVar("Variance", float, Doubles)
 
 _MEMORY = 2000  # Readings over which each cell's variance is averaged.
 _LEVEL_MEMORY = 48
@@ -16,6 +18,11 @@ _LEVEL_MEMORY = 48
 _CAP = 6.0
 _SEEN = 5.0  # The previous reading excuses a cell only if it stood out there itself.
 _SMOOTHING = (np.hanning(25)[1:-1] / 12).astype(np.float32)
+
+
+def cautious(noise: float, uncertainty: Variance) -> Variance:
+    """At a new temperature, interference cannot be told from news, so no one reading settles it."""
+    return noise + 0.5 * uncertainty**2 / (uncertainty + noise)
 
 
 class Surprise(NamedTuple):
