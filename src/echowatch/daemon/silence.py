@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import fields
 from datetime import UTC, datetime
 
 import structlog
@@ -130,6 +130,10 @@ class SilenceWatch:
         self._loaded = True
 
     def _save(self, connection: Connection) -> None:
-        version = {"version": STATE_VERSION}
-        states = {key: asdict(rhythm) | version for key, rhythm in self._rhythms.items()}
+        # Not asdict, whose deep copies of a large fleet would hold up ingest.
+        version, names = {"version": STATE_VERSION}, [field.name for field in fields(Rhythm)]
+        states = {
+            key: {name: getattr(rhythm, name) for name in names} | version
+            for key, rhythm in self._rhythms.items()
+        }
         store.save_rhythms(connection, states)
