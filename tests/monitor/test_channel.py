@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from threadpoolctl import threadpool_limits
 
 from echowatch.errors import InputError
 from echowatch.monitor import ChannelState, Method, Monitor, Options, Setup, Verdict
@@ -43,6 +44,14 @@ def test_a_monitor_restored_before_every_reading_gives_the_same_bits(simulation,
         restored = Monitor.restore(setup, options, restored.snapshot())
         assert facts(restored.feed(*reading)) == facts(steady.feed(*reading))
     assert steady.indications
+
+
+def test_scores_do_not_depend_on_how_many_threads_linear_algebra_may_use():
+    def scores(threads):
+        with threadpool_limits(threads):
+            return watch(Simulation(Pipe(), conditions=HARSH), 110)[0].score.tobytes()
+
+    assert scores(1) == scores(2)
 
 
 def test_a_snapshot_of_another_format_or_with_parts_missing_is_refused():

@@ -21,7 +21,7 @@ for group in (service, replay, files, simulate, plan, identify, operate, alarms)
 
 
 def main() -> None:
-    # The matrices are small. More threads would only spin, and could change the last digit.
+    # The matrices are small. More threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app()

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from echowatch.acquisition import Setup
 from echowatch.dsp.arrays import Singles, largest, power, to_complex
+from echowatch.dsp.threads import one_thread
 from echowatch.errors import InputError
 from echowatch.monitor import published
 from echowatch.monitor.detector import Detector
@@ -90,11 +91,12 @@ class Monitor:
         baselines = intake.collect(reading, self.options.baselines)
         if baselines and intake.band:
             band, method = intake.band, self.options.method
-            detector = (
-                commission(band, baselines)
-                if method == Method.DEFAULT
-                else PublishedDetector.from_baselines(band, baselines, method == Method.OBS)
-            )
+            with one_thread():
+                detector = (
+                    commission(band, baselines)
+                    if method == Method.DEFAULT
+                    else PublishedDetector.from_baselines(band, baselines, method == Method.OBS)
+                )
             self._state.watching = Watching(detector, Tracker.empty(band.cells, band.burst_cells))
         return Verdict.BASELINE
 
