@@ -47,9 +47,13 @@ def test_a_monitor_restored_before_every_reading_gives_the_same_bits(simulation,
 
 
 def test_scores_do_not_depend_on_how_many_threads_linear_algebra_may_use():
+    simulation = Simulation(Pipe(), conditions=HARSH)
+    recorded = list(readings(simulation, 110))
+
     def scores(threads):
+        monitor = Monitor(setup_of(simulation))
         with threadpool_limits(threads):
-            return watch(Simulation(Pipe(), conditions=HARSH), 110)[0].score.tobytes()
+            return [monitor.feed(*reading).peak_score for reading in recorded]
 
     assert scores(1) == scores(2)
 
