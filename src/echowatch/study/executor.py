@@ -5,7 +5,10 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
 
 from echowatch.errors import InputError
 
@@ -17,12 +20,19 @@ def spread(
     function: Callable[[Job], Result], jobs: Sequence[Job], scheduler: str | None = None
 ) -> Iterator[Result]:
     """Yield the results in the jobs' order. Workers must reach the same files and database."""
+    run = partial(_on_one_thread, function)
     workers = min(len(jobs), os.cpu_count() or 1)
     if scheduler is None and workers < 2:
-        yield from map(function, jobs)
+        yield from map(run, jobs)
         return
     with _cluster(scheduler) if scheduler else _cores(workers) as executor:
-        yield from executor.map(function, jobs)
+        yield from executor.map(run, jobs)
+
+
+def _on_one_thread(function: Callable[[Job], Result], job: Job) -> Result:
+    # Or a simulation's last digits would depend on the worker's settings.
+    with threadpool_limits(1):
+        return function(job)
 
 
 def _cores(workers: int) -> Executor:
