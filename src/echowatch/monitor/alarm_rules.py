@@ -7,11 +7,10 @@ from echowatch.monitor import plate, ring
 from echowatch.monitor.alarm_ledger import Ledger, SensorFault, own_trouble
 from echowatch.monitor.channel import Monitor
 from echowatch.monitor.finding import AlarmEvent, Finding
+from echowatch.monitor.indications import REVIEW_READINGS, YOUNG_READINGS
 from echowatch.monitor.layout import Layout
 from echowatch.monitor.outcome import AlarmKind, ChannelState, Outcome, Trouble
 from echowatch.monitor.plate_discs import LOOSE_GAIN
-
-_YOUNG_READINGS, _REVIEW_READINGS = 32, 8
 
 
 def judge(
@@ -46,10 +45,10 @@ def _steady(
     known: Sequence[Finding],
 ) -> bool:
     """Whether there is only old damage on a pipe, at the size last reported."""
-    if max(outcome.reading for outcome in outcomes.values()) % _REVIEW_READINGS == 0:
+    if max(outcome.reading for outcome in outcomes.values()) % REVIEW_READINGS == 0:
         return False
     for name, monitor in monitors.items():
-        since = monitor.readings - _YOUNG_READINGS
+        since = monitor.readings - YOUNG_READINGS
         if monitor.troubles or any(seen.first_reading > since for seen in monitor.indications):
             return False
         if layout.path(name):

@@ -13,7 +13,8 @@ from echowatch.monitor.reading import Evidence, Reading, Scored
 from echowatch.monitor.sizing import Sizer
 
 MOST_TRACKS = 16
-_YOUNG, _OCCASIONALLY = 32, 8  # Readings.
+# An indication is reviewed at every reading while it is young, and then only now and then.
+YOUNG_READINGS, REVIEW_READINGS = 32, 8
 _LARGE_SIGMAS, _LARGE_GROWTH, _WELL_MEASURED = 5.0, 0.1, 400.0
 _SIGNIFICANT = 0.3  # Of the largest change in the trace.
 
@@ -75,8 +76,8 @@ class Tracker:
             before = track.sizer.echo
             track.sizer.update(scored, evidence)
             jumped |= abs(track.sizer.echo - before) > _LARGE_GROWTH * abs(before)
-        young = known and reading.number - self.tracks[-1].first_reading < _YOUNG
-        return bool(young or jumped or reading.number % _OCCASIONALLY == 0)
+        young = known and reading.number - self.tracks[-1].first_reading < YOUNG_READINGS
+        return bool(young or jumped or reading.number % REVIEW_READINGS == 0)
 
     def review(self, reading: Reading, evidence: Evidence, threshold: float) -> int:
         """Follow the known indications and open new ones.
