@@ -68,12 +68,13 @@ def test_with_every_onset_kept_it_is_the_least_squares_likelihood_ratio(seed):
     assert sizes == pytest.approx(np.array([size for _, size in fits]), rel=1e-5, abs=1e-6)
 
 
-def test_onsets_thin_to_two_per_doubling_and_the_first_stays():
+def test_onsets_thin_with_age_and_the_first_stays():
     bank = OnsetBank.empty(0, 1)
     for number in range(20_000):
         bank.update(NOTHING, NOTHING, np.zeros(2, np.float32), 1.0, number, 0.0)
     ages = np.sort(bank.updates - bank.started[: bank.count])
-    assert bank.count <= 2 * np.log2(20_000) + 2
+    assert bank.count <= 2 * np.log2(20_000) + 10
+    assert (np.diff(ages) <= ages[1:] / 4)[(ages[:-1] >= 64) & (ages[1:] <= 1024)].all()
     assert ages[[0, -1]].tolist() == [1, 20_000]
     assert (ages[1:] / ages[:-1]).max() <= 2
 

@@ -16,6 +16,9 @@ from echowatch.dsp.compile import kernel
 
 _SPARE = 2
 _MOST_SETTLED = 6
+# Onsets this far apart are kept twice as long: a small defect is found at ages of 64 to 1,024, and
+# needs an onset close to its own.
+_DENSE_FROM, _DENSE_TO = 16, 128
 
 
 @dataclass
@@ -23,8 +26,8 @@ class OnsetBank:
     """The first `count` rows are live onsets, in no particular order.
 
     With a window, the onsets are the last `window` updates. With none (0), they thin out with age,
-    two per doubling, and the first is kept for ever. The first `settled` rows are records of steps
-    that the regression has accepted, which later readings no longer change.
+    two or four per doubling, and the first is kept for ever. The first `settled` rows are records
+    of steps that the regression has accepted, which later readings no longer change.
     """
 
     window: int
@@ -122,7 +125,8 @@ def _update(
     # Either rule retires at most one onset per update, and the new onset takes its row.
     row = count
     for i in range(count):
-        lifetime = window if window else 4 * (started[i] & -started[i])
+        spacing = started[i] & -started[i]
+        lifetime = window if window else spacing * (8 if _DENSE_FROM <= spacing <= _DENSE_TO else 4)
         if lifetime and now - started[i] >= lifetime:
             row = i
     started[row], labels[row, 0], labels[row, 1], evidence[row] = now, reading, time, 0.0
