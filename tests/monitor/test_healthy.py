@@ -104,3 +104,9 @@ def test_a_burst_that_no_one_described_is_found_from_the_traces():
     assert monitor.axis.frequency_hz == pytest.approx(23_500, rel=0.03)
     assert np.mean([outcome.verdict is Verdict.SCORED for outcome in outcomes[100:]]) > 0.95
     assert not monitor.indications
+
+
+@pytest.mark.parametrize("seed", [1341, 1454, 2084])
+def test_a_stray_mode_that_the_basis_can_barely_follow_is_no_damage(seed):
+    """Each of these pipes has a strong stray mode that slows twice as fast, by its last weld."""
+    assert not watch(Simulation(Pipe(), seed=seed), 1500)[0].indications

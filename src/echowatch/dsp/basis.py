@@ -78,6 +78,11 @@ class TemperatureBasis:
         """Return the covariates, their slopes per degree, and whether no bump is missing."""
         return evaluate(self.bumps, self.prior.packed, temperature_c)
 
+    @property
+    def places(self) -> Doubles:
+        """Each broad bump's number on its grid."""
+        return self.bumps[:, 0] / (_BROAD[0] * self.prior.width_c)
+
     def design(self, temperatures_c: Doubles) -> Doubles:
         return np.array([self.at(temperature_c)[0] for temperature_c in temperatures_c.tolist()])
 

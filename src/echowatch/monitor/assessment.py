@@ -46,8 +46,13 @@ class Assessor:
     thermometer_agrees: bool = True
 
     @property
+    def chance(self) -> float:
+        """The usual highest score of one reading's noise."""
+        return math.log(self.looks)
+
+    @property
     def odd_peak(self) -> float:
-        return math.log(self.looks) + 9
+        return self.chance + 9
 
     def assess(
         self, learnt: StepFilter, reading: Reading, weights: Singles, quiet: Singles

@@ -143,7 +143,7 @@ class Monitor:
         if isinstance(detector, PublishedDetector):
             return published.THRESHOLD
         budget, interval_s = self.options.false_alarms_per_year, self._state.cadence.interval_s
-        return derive_threshold(budget, interval_s, detector.assessor.looks)
+        return derive_threshold(budget, interval_s, detector.assessor.looks, discounted=True)
 
     @property
     def readings(self) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from echowatch.dsp.arrays import Doubles, Flags, Floats, Singles, power
+from echowatch.dsp.arrays import Doubles, Flags, Floats, Singles, largest, power
 from echowatch.dsp.compile import kernel
 from echowatch.dsp.envelope import Band
 from echowatch.dsp.step_filter import StepFilter
@@ -17,11 +17,14 @@ from echowatch.monitor.guide import Guide
 from echowatch.monitor.noise import cautious
 from echowatch.monitor.outcome import Verdict
 from echowatch.monitor.reading import Evidence, Reading, Scored
+from echowatch.monitor.second_look import PERIOD, SecondLook
+from echowatch.monitor.strain import temper
 from echowatch.monitor.thermometer import Coverage, Thermometer
 from echowatch.monitor.wander import Wander
 
 _HOLD = 2  # Odd readings in a row that are taken for interference.
 _DROWNED = 100.0  # Times the expected variance.
+_TELLING = 6.0  # A score this far above chance is worth checking for strain.
 _REFRESH = 16  # Readings between updates of the noise profile.
 
 
@@ -39,6 +42,7 @@ class Detector:
     discounts: Doubles = field(default_factory=lambda: np.zeros(0))
     held: list[Reading] = field(default_factory=list)
     odd_run: int = 0
+    second_look: SecondLook | None = None
 
     @classmethod
     def from_baselines(cls, band: Band, aligned: Alignment, guide: Guide | None) -> "Detector":
@@ -76,6 +80,10 @@ class Detector:
         else:
             result = self._learn(reading, assessed, quiet)
         self._score(masked)
+        if self.second_look:
+            if self.learnt.bank.updates % PERIOD == 0:
+                self.second_look.look(self.learnt, self.evidence(), masked, self.assessor.chance)
+            np.maximum(self.score, self.second_look.scores, out=self.score)
         return result
 
     def accept_step(self, row: int, masked: Flags) -> None:
@@ -130,6 +138,12 @@ class Detector:
             self.learnt.bank, self.assessor.noise.weights, masked, self.score,
             self.band.burst_cells, self.assessor.compensator.spread,
         )  # fmt: skip
+        if largest(self.score) > (least := self.assessor.chance + _TELLING):
+            model, bank = self.learnt.model, self.learnt.bank
+            temper(
+                self.score, least, masked, self.assessor.noise.weights, model.coefficients,
+                model.covariance, bank.absorbed, bank.evidence, bank.sums, self.discounts,
+            )  # fmt: skip
 
     def _release(
         self, readings: list[Reading], latest: Singles, weights: Singles, quiet: Singles

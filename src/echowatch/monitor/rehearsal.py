@@ -14,9 +14,10 @@ from echowatch.monitor.detector import Detector
 from echowatch.monitor.options import FEWEST_BASELINES
 from echowatch.monitor.reading import Reading
 from echowatch.monitor.realignment import choose_guide, realign, stretch_is_fine
+from echowatch.monitor.second_look import SecondLook
 
 _CORRELATED = 0.1
-_MARGIN = 1.7  # The rehearsal covers days, and years will bring worse.
+_MARGIN = 1.8  # The rehearsal covers days, and years will bring worse.
 
 
 def commission(band: Band, baselines: list[Reading]) -> Detector:
@@ -28,6 +29,8 @@ def commission(band: Band, baselines: list[Reading]) -> Detector:
     if guide or (aligned.has_echoes and not stretch_is_fine(band, aligned)):
         wander.caution = _MARGIN  # Its pose is least sure at new temperatures, which are to come.
     restless = len(detector.assessor.compensator.patterns) or wander.persistence > _CORRELATED
+    if not restless and wander.caution == 1:
+        detector.second_look = SecondLook.start(band.cells, len(aligned.readings), band.burst_cells)
     if not restless or half < FEWEST_BASELINES:
         return detector
 
@@ -39,5 +42,5 @@ def commission(band: Band, baselines: list[Reading]) -> Detector:
         peak = max(peak, float(understudy.score.max()))
         wander.tolerance = max(wander.tolerance, understudy.wander.widespread)
     # Gaussian noise would have peaked at about this, over so many cells and readings.
-    wander.caution = _MARGIN * max(1.0, peak / math.log(6 * understudy.assessor.looks * half))
+    wander.caution = _MARGIN * max(1.0, peak / math.log(1.5 * understudy.assessor.looks * half))
     return detector

@@ -3,18 +3,34 @@
 import math
 from dataclasses import dataclass
 
+from echowatch.dsp.compile import kernel
+
 HOUR_S = 3600.0
 YEAR_S = 365.25 * 24 * HOUR_S
 # Chance crossings of a threshold h come at this many times exp(-h) per independent cell and
 # reading. Onsets and the peaks between cells add looks; benchmarks/qualification.py checks it.
-_CROSSINGS = 12.0
+_CROSSINGS, _DISCOUNTED_CROSSINGS = 12.0, 3.0
+_YOUTH, _YOUNG_READINGS = 0.18, 64
 _MARGIN = 2.0  # A budget is a ceiling, so aim under it.
 _LONGEST_INTERVAL_S = 14 * 24 * HOUR_S
 
 
-def derive_threshold(false_alarms_per_year: float, interval_s: float, looks: float) -> float:
-    """`looks` is the number of independent cells in a reading."""
-    per_year = _MARGIN * _CROSSINGS * looks * YEAR_S / interval_s
+@kernel
+def youth_discount(age: int) -> float:
+    """The divisor of a score whose onset is so many readings old.
+
+    Young onsets hold fresh noise at every reading, and would spend nine tenths of the budget. What
+    they alone can find is large, and barely delayed. The small defects need the old ones.
+    """
+    return 1 + _YOUTH * max(0.0, 1 - age / _YOUNG_READINGS)
+
+
+def derive_threshold(
+    false_alarms_per_year: float, interval_s: float, looks: float, discounted: bool = False
+) -> float:
+    """`looks` is the number of independent cells in a reading; see also `youth_discount`."""
+    crossings = _DISCOUNTED_CROSSINGS if discounted else _CROSSINGS
+    per_year = _MARGIN * crossings * looks * YEAR_S / interval_s
     return math.ceil(10 * math.log(max(per_year / false_alarms_per_year, 1e4))) / 10
 
 

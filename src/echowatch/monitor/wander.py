@@ -12,6 +12,7 @@ import numpy as np
 from echowatch.dsp.arrays import Doubles, Flags, Integers, Singles
 from echowatch.dsp.compile import kernel
 from echowatch.dsp.glr import OnsetBank, best_scores, levels_of
+from echowatch.monitor.threshold import youth_discount
 
 LEAST_TOLERANCE = 0.25
 _MEMORY = 200
@@ -91,7 +92,7 @@ def _score(
         allowed = tolerance * exposure
         if excess > allowed:
             excess *= (allowed / excess) ** 6
-        discounts[row] = caution * max(1.0, 1 + slope * (excess - slack))
+        discounts[row] = caution * youth_discount(age) * max(1.0, 1 + slope * (excess - slack))
         if age >= 3:
             widespread = max(widespread, (levels[row] - 1) / exposure)
         if 16 <= age < 64:

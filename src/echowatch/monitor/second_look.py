@@ -1,0 +1,107 @@
+"""Look again at a score that is suspicious, but held down by doubt about the baseline."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from echowatch.dsp.arrays import Doubles, Flags, Integers, Singles, power
+from echowatch.dsp.compile import kernel
+from echowatch.dsp.spectral_prior import reach_of, rescore
+from echowatch.dsp.step_filter import StepFilter
+from echowatch.monitor.reading import Evidence
+from echowatch.monitor.strain import excess_at
+
+PERIOD = 3  # Readings.
+# Scores above chance. The first is the plain one, so that no alarm rests on the learnt prior
+# alone. The second is its promise: what a perfectly known baseline would make of it.
+_SUSPICIOUS, _PROMISING = 2.0, 9.0
+_HOPELESS, _ENCOURAGING = 0.6, 1.2  # Of a promising score.
+_YOUNGEST, _OLDEST = 16, 1024  # Readings since the onset.
+# The evidence that a known baseline would give, over what there is. Past the last, the look
+# would be an extrapolation, of which the learnt prior is too sure.
+_LEAST_GAIN, _LIKELY_GAIN, _MOST_GAIN = 1.2, 3.0, 10.0
+_MOST_BUMPS = 48  # The cost grows as their cube.
+_FADING = 0.9  # Per period.
+
+
+@dataclass
+class SecondLook:
+    """`scores` holds what the looks found. It fades, except at the cells of an indication.
+
+    `handicaps` is how much more promising each cell must be, since it was looked at lately.
+    """
+
+    scores: Singles
+    handicaps: Singles
+    baselines: int
+    burst_cells: int
+
+    @classmethod
+    def start(cls, cells: int, baselines: int, burst_cells: int) -> "SecondLook":
+        scores, handicaps = np.zeros((2, cells), np.float32)
+        return cls(scores, handicaps, baselines, burst_cells)
+
+    def look(self, learnt: StepFilter, evidence: Evidence, masked: Flags, chance: float) -> None:
+        """Score the most promising cell again. `chance` is a usual highest score of one onset."""
+        bank, model, weights = learnt.bank, learnt.model, evidence.weights
+        row, cell, promise = _most_promising(
+            bank.sums, bank.evidence, bank.started, bank.settled, bank.updates, self.baselines,
+            evidence.discounts, evidence.score, weights, masked, self.burst_cells, chance,
+            self.scores, self.handicaps,
+        )  # fmt: skip
+        if row < 0 or len(learnt.basis.bumps) > _MOST_BUMPS:
+            return
+        step = complex(*bank.sums[row, cell :: weights.size].tolist()) / bank.evidence[row]
+        fitted = (model.coefficients, model.covariance, bank.absorbed[row])
+        enough, found = chance + _PROMISING, 0.0
+        if not excess_at(*fitted, step, cell, float(weights[cell])):
+            found = rescore(learnt, row, cell, weights, self.burst_cells, _HOPELESS * enough)
+            found /= evidence.discounts[row]
+        near = slice(cell - self.burst_cells // 3, cell + self.burst_cells // 3 + 1)
+        peak = power(bank.sums[row])[near] * weights[near]
+        self.scores[near] = found * peak / peak.max()
+        self.handicaps[near] = promise - min(found, enough) if found < _ENCOURAGING * enough else 0
+
+
+@kernel
+def _most_promising(
+    sums: Singles,
+    evidence: Doubles,
+    started: Integers,
+    settled: int,
+    now: int,
+    baselines: int,
+    discounts: Doubles,
+    score: Singles,
+    weights: Singles,
+    masked: Flags,
+    burst_cells: int,
+    chance: float,
+    found: Singles,
+    handicaps: Singles,
+) -> tuple[int, int, float]:
+    """Let earlier looks fade. Return an onset, a cell and their promise, or -1 for the onset."""
+    best_row, best_cell, top, cells, reach = -1, -1, 0.0, score.size, reach_of(burst_cells)
+    for cell in range(cells):
+        handicaps[cell] *= np.float32(_FADING if handicaps[cell] > 0.1 else 0)
+        found[cell] *= np.float32(1 if masked[cell] else _FADING if found[cell] > 0.1 else 0)
+    for cell in range(reach, cells - reach):
+        first, last = cell - reach, cell + reach
+        if score[cell] < chance + _SUSPICIOUS:
+            continue
+        if masked[first] or masked[last] or not (weights[first] and weights[last]):
+            continue
+        for row in range(settled, discounts.size):
+            age = now - started[row]
+            gain = age * (1 - age / (now + baselines)) / evidence[row]
+            plain = (sums[row, cell] ** 2 + sums[row, cells + cell] ** 2) * weights[cell]
+            plain /= 2 * evidence[row] * discounts[row]
+            promise = plain * min(gain, _LIKELY_GAIN)
+            if (
+                _YOUNGEST <= age <= _OLDEST
+                and _LEAST_GAIN < gain < _MOST_GAIN
+                and plain > chance + _SUSPICIOUS
+                and promise > max(top, chance + _PROMISING + handicaps[cell])
+            ):
+                best_row, best_cell, top = row, cell, promise
+    return best_row, best_cell, top

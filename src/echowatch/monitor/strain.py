@@ -1,0 +1,66 @@
+"""Distrust a small step at a cell whose baseline the basis can barely follow.
+
+A strong stray mode that turns fast needs coefficients at the edge of their prior. Registration
+wobbles with temperature too, and the product of the two turns faster than the basis can. That
+leaves an error, of up to a sigma, which a held temperature does not average away.
+"""
+
+import numpy as np
+
+from echowatch.dsp.arrays import Doubles, Flags, Floats, Singles
+from echowatch.dsp.compile import kernel
+
+# Strain is the mean square of a cell's measured coefficients, whose prior variance is 1.
+_EASY, _MOST = 0.3, 6.0  # All but one cell in a hundred is under the first.
+_LASTING = 0.04  # The error's variance for each unit of excess, in noise variances.
+_BEYOND_DOUBT = 6.0  # Sigmas.
+
+
+@kernel
+def excess_at(
+    coefficients: Floats,
+    covariance: Doubles,
+    absorbed: Doubles,
+    step: complex,
+    cell: int,
+    weight: float,
+) -> float:
+    """The strain beyond what is easy. What the baseline has absorbed of a step does not count."""
+    cells, energy, measured = coefficients.shape[1] // 2, 0.0, 1e-9
+    for bump in range(1, len(coefficients)):
+        energy += (coefficients[bump, cell] - absorbed[bump] * step.real) ** 2
+        energy += (coefficients[bump, cells + cell] - absorbed[bump] * step.imag) ** 2
+        measured += 1 - covariance[bump, bump]
+    strain = energy * weight / (2 * max(measured, 1.0))
+    return min(max(strain - _EASY, 0.0), _MOST)
+
+
+@kernel
+def temper(
+    score: Singles,
+    least: float,
+    masked: Flags,
+    weights: Singles,
+    coefficients: Floats,
+    covariance: Doubles,
+    absorbed: Doubles,
+    evidence: Doubles,
+    sums: Floats,
+    discounts: Doubles,
+) -> None:
+    """Allow for the error in each score above `least`."""
+    for cell in range(score.size):
+        if score[cell] < least or masked[cell]:
+            continue
+        best, weight = 0.0, float(weights[cell])
+        for row in range(discounts.size):
+            known = max(evidence[row], 1e-20)
+            step = complex(sums[row, cell], sums[row, score.size + cell]) * (1 / known)
+            size = (step.real**2 + step.imag**2) * weight
+            variance = discounts[row] / known
+            if size > 2 * best * variance and size < _BEYOND_DOUBT**2:
+                excess = excess_at(coefficients, covariance, absorbed[row], step, cell, weight)
+                # A prediction between known temperatures is worse than its prior says, too.
+                variance += variance * min(excess, 1.0) + _LASTING * excess
+            best = max(best, size / (2 * variance))
+        score[cell] = np.float32(best)
