@@ -1,5 +1,7 @@
-"""How soon a vibration channel alarms on lost stiffness, and whether heating alone ever does."""
+"""How soon a vibration channel alarms on lost stiffness, and whether anything else does."""
 
+from collections import Counter
+from dataclasses import replace
 from itertools import count, islice
 
 import numpy as np
@@ -11,6 +13,13 @@ from echowatch.monitor.vibration_alarms import judge_modes
 from echowatch.simulate.beam_records import CHANNEL, beam_acquisitions
 
 BASELINES = 50
+# What each reads, from the true temperature and the last one before the fault.
+THERMOMETERS = {
+    "stuck but for its last digit": lambda true_c, last_c: last_c + true_c % 0.1,
+    "15 C high": lambda true_c, _: true_c + 15,
+    "15 C low": lambda true_c, _: true_c - 15,
+    "40 C low": lambda true_c, _: true_c - 40,
+}
 
 
 def watch(acquisitions):
@@ -29,6 +38,16 @@ def watch(acquisitions):
 
 def _hours(readings):
     return islice(count(0.0, 3600.0), readings)
+
+
+def _first_alarm(thermometer, onset, seed):
+    sent = list(beam_acquisitions(_hours(onset + 70), seed=seed))
+    last_c = sent[onset - 1].temperature_c
+    wrong = [replace(a, temperature_c=thermometer(a.temperature_c, last_c)) for a in sent[onset:]]
+    finding, _ = watch(sent[:onset] + wrong)
+    if finding is None:
+        return "none"
+    return finding.kind + (" in doubt" if "thermometer may be" in finding.detail else "")
 
 
 def measure(quick: bool = False) -> list[Figure]:
@@ -53,6 +72,11 @@ def measure(quick: bool = False) -> list[Figure]:
         )
         target, met = ("all", len(found) == beams) if loss == 0.03 else ("", None)
         figures.append(Figure(f"{loss:.0%} loss of stiffness found", value, target, met))
+    for fault, thermometer in () if quick else THERMOMETERS.items():
+        kinds = Counter(_first_alarm(thermometer, onset, 200 + s) for s in range(beams))
+        value = ", ".join(f"{times} {kind}" for kind, times in kinds.items())
+        name = f"first alarm with a thermometer {fault}"
+        figures.append(Figure(name, value, "no plain damage", "damage" not in kinds))
     return figures
 
 

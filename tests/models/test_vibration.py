@@ -16,10 +16,16 @@ from echowatch.simulate.beam_records import beam_response
 
 BEAM = Beam()
 SCATTER = np.array([0.006, 0.002, 0.002])  # As measured on four-second records.
+LOSS = np.sqrt(0.97)
+# A crack 0.4 of the way along moves the three modes almost as heating does.
+LIKE_HEAT = 1 - 0.02 * np.sin(0.4 * np.pi * np.arange(1, 4)) ** 2
+DOUBT = "the thermometer may be the cause"
+CAME_AND_WENT = [(Change.RAISED, AlarmKind.THERMOMETER), (Change.CLEARED, AlarmKind.THERMOMETER)]
 
 
 class Rig:
-    def __init__(self, seed=0, baselines=50):
+    def __init__(self, seed=0, baselines=50, thermometer=float):
+        self.thermometer = thermometer
         self.rng, self.options = np.random.default_rng(seed), Options(baselines=baselines)
         self.monitor, self.known, self.events, self.readings = self.fresh(), {}, [], 0
 
@@ -33,7 +39,7 @@ class Rig:
         if tone_hz:
             hz, damping = np.append(tone_hz, hz), np.append(0, damping)
         self.measured = Measured(20, hz, damping, damping == 0)
-        told_c = true_c + self.rng.normal(0, 0.3) if told_c == "true" else told_c
+        told_c = self.thermometer(true_c + self.rng.normal(0, 0.3)) if told_c == "true" else told_c
         samples = self.rng.standard_normal(32, np.float32)
         self.outcome = self.monitor.feed(samples, Setup(1e3), 3600.0 * self.readings, told_c)
         self.readings += 1
@@ -45,6 +51,20 @@ class Rig:
         for _ in range(readings):
             self.feed(70 + 40 * np.sin(self.readings / 5), **options)
         return self
+
+    def hold(self, readings, true_c=60.0, **options):
+        for _ in range(readings):
+            self.feed(true_c, **options)
+        return self
+
+    def misread(self, thermometer):
+        self.thermometer = thermometer
+        return self
+
+    @property
+    def damage(self):
+        (finding,) = (each for each in self.known.values() if each.kind is AlarmKind.DAMAGE)
+        return finding
 
     @property
     def news(self):
@@ -138,6 +158,56 @@ def test_a_failed_probe_is_a_fault_even_where_repeats_are_usual():
     for true_c in np.repeat([20.0, 40.0, 60.0], 20):
         rig.feed(true_c, told_c=true_c)
     assert rig.swing(20, told_c=-999.0).news == [(Change.RAISED, AlarmKind.THERMOMETER)]
+
+
+@pytest.mark.parametrize(
+    ("sound", "faulty"),
+    [
+        pytest.param(round, lambda _: 75, id="stuck where repeats are usual"),
+        pytest.param(float, lambda c: 75 + c % 0.1, id="stuck but for its last digit"),
+        pytest.param(float, lambda c: c + 15, id="high"),
+        pytest.param(float, lambda c: c - 15, id="low"),
+    ],
+)
+def test_a_wrong_thermometer_is_not_damage_and_teaches_nothing(sound, faulty):
+    rig = Rig(thermometer=sound).hold(12, 70.0).swing(88).misread(faulty).swing(100)
+    assert rig.outcome.state is ChannelState.NOT_MONITORED
+    assert rig.misread(sound).swing(100).news == CAME_AND_WENT
+    assert rig.swing(8, scale=LOSS).damage.active
+    assert rig.swing(50, scale=LOSS).damage.amplitude == pytest.approx(0.015, rel=0.25)
+
+
+def test_a_thermometer_that_drifts_upwards_is_not_damage():
+    rig = Rig().swing(100)
+    rig.misread(lambda c: c + 0.4 * (rig.readings - 100)).swing(80)
+    assert rig.news == CAME_AND_WENT[:1]
+
+
+@pytest.mark.parametrize("told_c", ["true", 60.0])
+def test_lost_stiffness_at_a_steady_temperature_is_plain_damage(told_c):
+    rig = Rig().swing(100).hold(20, told_c=told_c).hold(8, scale=LOSS, told_c=told_c)
+    assert rig.news == [(Change.RAISED, AlarmKind.DAMAGE)]
+    assert DOUBT not in rig.hold(20, scale=LOSS, told_c=told_c).damage.detail
+
+
+@pytest.mark.parametrize("thermometer", [float, round])
+@pytest.mark.parametrize(("scale", "keep"), [(LIKE_HEAT, [0, 1, 2]), (LOSS, [1])])
+def test_damage_that_looks_like_heat_alarms_and_names_the_doubt(thermometer, scale, keep):
+    rig = Rig(thermometer=thermometer).swing(100, keep=keep).hold(20, keep=keep)
+    assert DOUBT in rig.hold(35, scale=scale, keep=keep).damage.detail
+
+
+def test_a_loss_under_a_wrong_thermometer_alarms_and_is_sized_once_that_is_mended():
+    rig = Rig().swing(150).swing(40, told_c=70.0).swing(30, told_c=70.0, scale=LOSS)
+    assert rig.damage.amplitude is None
+    assert rig.swing(80, scale=LOSS).damage.amplitude == pytest.approx(0.015, rel=0.25)
+    assert rig.news == [CAME_AND_WENT[0], (Change.RAISED, AlarmKind.DAMAGE), CAME_AND_WENT[1]]
+
+
+def test_a_crack_that_a_wrong_thermometer_hid_alarms_once_that_is_mended():
+    rig = Rig().swing(100).misread(lambda c: c - 15).swing(40).swing(40, scale=LIKE_HEAT)
+    assert rig.news == CAME_AND_WENT[:1]
+    assert rig.misread(float).swing(60, scale=LIKE_HEAT).damage.active
 
 
 def test_a_snapshot_continues_bit_for_bit():

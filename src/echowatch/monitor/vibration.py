@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -17,17 +17,19 @@ from echowatch.monitor.thermometer import plausible_c
 from echowatch.monitor.threshold import Cadence, derive_threshold
 from echowatch.monitor.troubles import Symptom, Watch, symptoms_of
 from echowatch.monitor.vibration_baseline import Baseline, learn, match
+from echowatch.monitor.vibration_cause import Cause, Inquiry
+from echowatch.monitor.vibration_evidence import Seen
 from echowatch.monitor.vibration_modes import Measured, Record, measure_modes
 from echowatch.monitor.vibration_trend import Step, Trend
 
-STATE_VERSION = 1
-_STUCK_AFTER = 2
+STATE_VERSION = 2
 _UNMATCHED_FOR = 15
 
 _NO_MODES = (AlarmKind.DEAD, "the record shows none of the structure's modes")
 _UNMATCHED = (AlarmKind.UNUSABLE, "the record shows only steady tones, or modes that are not known")
 _NO_TEMPERATURE = (AlarmKind.THERMOMETER, "with no temperature, heating would pass for damage")
 _STUCK = (AlarmKind.THERMOMETER, "the temperature stays the same while the modes move")
+_AT_ODDS = (AlarmKind.THERMOMETER, "the thermometer is at odds with the modes")
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class ModalOutcome:
     order: int
     modes: tuple[ModeReading, ...]
     troubles: tuple[Trouble, ...]
+    cause: Cause
 
     @property
     def peak_score(self) -> float | None:
@@ -68,9 +71,7 @@ class _State:
     gate: Gate = field(default_factory=Gate)
     watch: Watch = field(default_factory=Watch)
     cadence: Cadence = field(default_factory=Cadence)
-    last_c: float = math.nan
-    same_c: int = 0  # How many readings in a row have repeated the temperature.
-    repeats_are_usual: bool = False
+    inquiry: Inquiry | None = None
 
 
 class ModalMonitor:
@@ -106,8 +107,6 @@ class ModalMonitor:
         reading, state.readings = state.readings, state.readings + 1
         state.cadence.note(time)
         temperature_c = plausible_c(temperature_c)
-        state.same_c = state.same_c + 1 if temperature_c == state.last_c else 0
-        state.last_c = math.nan if temperature_c is None else temperature_c
         samples = samples[first_sample(setup, self._options.gate_s) :] if self._waves else samples
         verdict = state.gate.refuse(samples, 0) if samples.size else Verdict.FLAT
         order, modes, symptoms = 0, list[ModeReading](), list[Symptom]()
@@ -123,8 +122,18 @@ class ModalMonitor:
         working = ChannelState.MONITORING if state.trends else ChannelState.LEARNING
         condition = ChannelState.NOT_MONITORED if reason else working
         threshold, troubles = self._threshold(), state.watch.troubles
+        cause = state.inquiry.cause if state.inquiry else Cause.NONE
         return ModalOutcome(
-            reading, time, verdict, condition, reason, threshold, order, tuple(modes), troubles
+            reading,
+            time,
+            verdict,
+            condition,
+            reason,
+            threshold,
+            order,
+            tuple(modes),
+            troubles,
+            cause,
         )
 
     def _burst(self, samples: Samples, setup: Setup) -> float | None:
@@ -147,8 +156,8 @@ class ModalMonitor:
             return self._unmatched()
         if temperature_c is None:
             return Verdict.HELD, found, [_NO_TEMPERATURE]
-        if self._state.trends:
-            return self._score(found, temperature_c, reading, time)
+        if inquiry := self._state.inquiry:
+            return self._score(inquiry, found, temperature_c, reading, time)
         self._learn(Baseline(temperature_c, frequency_hz))
         return Verdict.BASELINE, found, []
 
@@ -161,12 +170,17 @@ class ModalMonitor:
         state, wanted = self._state, self._options.baselines
         state.baselines = [*state.baselines[-2 * wanted :], baseline]
         if len(state.baselines) >= wanted and (trends := learn(state.baselines)):
-            steps_c = np.diff([each.temperature_c for each in state.baselines])
+            baselines_c = np.array([each.temperature_c for each in state.baselines])
             state.trends, state.baselines = trends, []
-            state.repeats_are_usual = bool(np.mean(steps_c == 0) > 0.05)
+            state.inquiry = Inquiry.of(trends, baselines_c)
 
     def _score(
-        self, found: list[ModeReading], temperature_c: float, reading: int, time: float
+        self,
+        inquiry: Inquiry,
+        found: list[ModeReading],
+        temperature_c: float,
+        reading: int,
+        time: float,
     ) -> tuple[Verdict, list[ModeReading], list[Symptom]]:
         state = self._state
         if not all(trend.reaches(temperature_c) for trend in state.trends):
@@ -175,17 +189,24 @@ class ModalMonitor:
         places = match(expected_hz, [mode.frequency_hz for mode in found])
         if not places:
             return self._unmatched()
-        stuck = state.same_c >= _STUCK_AFTER and not state.repeats_are_usual
-        modes, moved, threshold = [], False, self._threshold() or math.inf
+        modes, threshold = [], self._threshold() or math.inf
+        log_hz = np.full(len(state.trends), np.nan)
         for index, place in places.items():
-            trend, mode = state.trends[index], found[place]
-            healthy_hz = trend.healthy_hz(temperature_c)
-            moved |= trend.is_odd(temperature_c, mode.frequency_hz)
-            if not stuck:
+            trend, mode, step = state.trends[index], found[place], None
+            healthy_hz, log_hz[index] = trend.healthy_hz(temperature_c), math.log(mode.frequency_hz)
+            if not inquiry.cause.blames_thermometer:
                 trend.update(temperature_c, mode.frequency_hz, reading, time)
-            step = None if stuck else trend.step(temperature_c, threshold)
+                step = trend.step(temperature_c, threshold)
             modes.append(ModeReading(index + 1, mode.frequency_hz, mode.damping, healthy_hz, step))
-        return Verdict.HELD if stuck else Verdict.SCORED, modes, [_STUCK] if stuck and moved else []
+        trends = inquiry.note(Seen(temperature_c, log_hz), state.trends, threshold)
+        undone, state.trends = trends is not state.trends, trends
+        blamed = inquiry.cause.blames_thermometer
+        symptoms = [_AT_ODDS] if blamed else []
+        if inquiry.stuck and inquiry.cause not in (Cause.NONE, Cause.STRUCTURE):
+            symptoms = [_STUCK]
+        if undone or blamed or inquiry.cause is Cause.AWAITED:
+            return Verdict.HELD, [replace(mode, step=None) for mode in modes], symptoms
+        return Verdict.SCORED, modes, symptoms
 
     def _threshold(self) -> float | None:
         state, options = self._state, self._options

@@ -8,9 +8,12 @@ from echowatch.monitor.alarm_ledger import GROWTH_TO_CALL
 from echowatch.monitor.finding import AlarmEvent, Change, Finding
 from echowatch.monitor.outcome import AlarmKind, Trouble
 from echowatch.monitor.vibration import ModalOutcome
+from echowatch.monitor.vibration_cause import Cause
 from echowatch.monitor.vibration_trend import Step
 
 _NINETY_FIVE = 1.96
+_DOUBT = "; the thermometer may be the cause, so check it first"
+_UNSIZED = "the modes have moved as no temperature explains; to size that, mend the thermometer"
 
 
 def judge_modes(channel: str, outcome: ModalOutcome, known: Sequence[Finding]) -> list[AlarmEvent]:
@@ -18,8 +21,9 @@ def judge_modes(channel: str, outcome: ModalOutcome, known: Sequence[Finding]) -
     numbers = count(max((finding.number for finding in known), default=-1) + 1)
     active = {each.kind: each for each in known if each.active and each.channel == channel}
 
-    def opened(kind: AlarmKind, since: Step | Trouble) -> Finding:
-        now, onset = (outcome.reading, outcome.time), (since.onset_reading, since.onset_time)
+    def opened(kind: AlarmKind, since: Step | Trouble | None = None) -> Finding:
+        now = outcome.reading, outcome.time
+        onset = (since.onset_reading, since.onset_time) if since else now
         return Finding(next(numbers), kind, channel, (channel,), *now, *onset)
 
     events = []
@@ -29,7 +33,10 @@ def judge_modes(channel: str, outcome: ModalOutcome, known: Sequence[Finding]) -
     if over:
         # A crack at a node of one mode moves only the others, so the surest large change leads.
         step, mode = max(over, key=lambda pair: abs(pair[0].size) - _NINETY_FIVE * pair[0].error)
-        events += _damage(damage, _sized(damage or opened(AlarmKind.DAMAGE, step), step, mode))
+        sized = _sized(damage or opened(AlarmKind.DAMAGE, step), step, mode)
+        events += _damage(damage, sized, outcome.cause)
+    elif outcome.cause is Cause.BOTH and damage is None:
+        events.append(AlarmEvent(Change.RAISED, replace(opened(AlarmKind.DAMAGE), detail=_UNSIZED)))
     for trouble in outcome.troubles:
         if active.pop(trouble.kind, None) is None:
             fault = replace(opened(trouble.kind, trouble), detail=trouble.detail)
@@ -55,9 +62,16 @@ def _sized(finding: Finding, step: Step, mode: int) -> Finding:
     )
 
 
-def _damage(old: Finding | None, new: Finding) -> list[AlarmEvent]:
+def _damage(old: Finding | None, new: Finding, cause: Cause) -> list[AlarmEvent]:
+    grew = (new.amplitude_low or 0) > GROWTH_TO_CALL * (new.called_amplitude or 0)
+    # The doubt is about the change that last called, and stays until that is settled.
+    if old is None or grew:
+        doubted = cause is Cause.EITHER
+    else:
+        doubted = old.detail.endswith(_DOUBT) and cause is not Cause.STRUCTURE
+    new = replace(new, detail=new.detail + _DOUBT) if doubted else new
     if old is None:
         return [AlarmEvent(Change.RAISED, new)]
-    if (new.amplitude_low or 0) > GROWTH_TO_CALL * (new.called_amplitude or 0):
+    if grew:
         return [AlarmEvent(Change.GREW, replace(new, called_amplitude=new.amplitude))]
     return [AlarmEvent(Change.REFINED, new)] if new.detail != old.detail else []

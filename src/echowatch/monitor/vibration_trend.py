@@ -13,7 +13,7 @@ _WIDTH_C = 60.0
 # Prior deviation of each bump, in log frequency. It allows about 0.3% per degree.
 _BUMP = 0.15
 _THERMOMETER_DRIFT_C = 0.5
-_WANDER = 5e-4  # Of log frequency, in a healthy structure.
+WANDER = 5e-4  # Of log frequency, in a healthy structure.
 _LEAST_NOISE = 1e-4
 _CLIP_SIGMAS = 3.0
 _ODD_SIGMAS = 4.0
@@ -57,6 +57,7 @@ class Trend:
     origin: Origin | None = None
     last_surprise: float = 0.0
     odd: int = 0
+    fresh_score: float = 0.0  # Of a step that has not been accepted yet.
 
     @classmethod
     def from_baselines(cls, temperatures_c: Doubles, frequencies_hz: Doubles) -> "Trend":
@@ -75,6 +76,23 @@ class Trend:
         learnt = _fitted(temperatures_c[kept], values[kept], unit)
         return cls(centre, unit, learnt, 1.0, freedom, float(np.median(temperatures_c)))
 
+    @property
+    def noise(self) -> float:
+        """The variance of one reading's log frequency."""
+        return self.unit**2 * self.variance
+
+    @property
+    def searched_c(self) -> Doubles:
+        """The temperatures that have been seen, and a margin that the model can guess at."""
+        centres_c, unseen_c = self.filter.basis.bumps[:, 0], 3 * _WIDTH_C
+        return np.arange(centres_c.min() + unseen_c, centres_c.max() - unseen_c, 0.5)
+
+    def curve(self, temperatures_c: Doubles) -> tuple[Doubles, Doubles]:
+        """The expected log frequencies, and their variances."""
+        design, model = self.filter.basis.design(temperatures_c), self.filter.model
+        doubt = np.maximum(np.sum(design @ model.covariance * design, axis=1), 0)
+        return self.centre + self.unit * design @ model.coefficients[:, 0], self.unit**2 * doubt
+
     def reaches(self, temperature_c: float) -> bool:
         """Grow the temperature model to here if it can. The other methods rely on that."""
         return self.filter.covariates_at(temperature_c) is not None
@@ -88,12 +106,12 @@ class Trend:
         shift = self._level() - self.origin.level if self.origin else 0.0
         return self.expected_hz(temperature_c) / math.exp(self.unit * shift)
 
-    def is_odd(self, temperature_c: float, frequency_hz: float) -> bool:
+    def _is_odd(self, temperature_c: float, frequency_hz: float) -> bool:
         return self._surprise(temperature_c, frequency_hz) ** 2 > _ODD_SIGMAS**2 * self.variance
 
     def update(self, temperature_c: float, frequency_hz: float, reading: int, time: float) -> None:
         """An odd reading is left out. A change that persists is scored, however large it is."""
-        self.odd = self.odd + 1 if self.is_odd(temperature_c, frequency_hz) else 0
+        self.odd = self.odd + 1 if self._is_odd(temperature_c, frequency_hz) else 0
         if 0 < self.odd < _ODD_IN_A_ROW:
             return
         self._refine_noise(self._surprise(temperature_c, frequency_hz))
@@ -116,6 +134,7 @@ class Trend:
             if score > threshold and bank.updates - bank.started[row] >= _ACCEPTED_AFTER:
                 self.filter.accept_step(row)
                 self.origin = origin
+        self.fresh_score = score
         if origin is None:
             return Step(0.0, 0.0, 0.0, 0, 0.0)
         return Step(
@@ -136,7 +155,7 @@ class Trend:
         noise = self.variance * (1 + _FEWEST_FOR_NOISE / self.counted)
         slope = self.filter.model.predict(self.filter.basis.at(temperature_c)[1])[0]
         # Offsets that last do not average away, so no length of record makes them significant.
-        wander = (_WANDER / self.unit) ** 2 + (_THERMOMETER_DRIFT_C * slope) ** 2
+        wander = (WANDER / self.unit) ** 2 + (_THERMOMETER_DRIFT_C * slope) ** 2
         evidence = np.maximum(bank.evidence[live], 1e-12)
         sizes, variances = bank.sums[live, 0] / evidence, noise / evidence + wander
         best = int(np.argmax(sizes**2 / variances))
