@@ -1,13 +1,17 @@
 from functools import cache
+from unittest.mock import Mock
 
 import psutil
 import pytest
 from paho.mqtt.publish import multiple
 from sqlalchemy import func, select
+from sqlalchemy.exc import OperationalError
 
 from benchmarks.models_plate import PATH, plate_readings
 from echowatch.acquisition import Acquisition, Trace
 from echowatch.daemon.tracking import take_turns
+from echowatch.daemon.tracking_faults import TakenOut
+from echowatch.daemon.tracking_worker import Worker, WorkerGoneError
 from echowatch.monitor.vibration_modes import measure_modes
 from echowatch.settings import Settings
 from echowatch.simulate.beam_records import beam_acquisitions
@@ -39,7 +43,7 @@ def measure_once(record):
 
 
 def catch_up(engine, measure=measure_once):
-    while take_turns(engine, measure=measure):
+    while take_turns(engine, TakenOut(pytest.fail), measure=measure):
         pass
 
 
@@ -79,9 +83,45 @@ def test_a_new_baseline_during_a_step_discards_the_step(sqlite_url):
             ingest(engine, "lab", "beam", beam(True)[1:3], VIBRATION)
             return measure_once(record)
 
-        take_turns(engine, measure=interrupted)
+        take_turns(engine, TakenOut(pytest.fail), measure=interrupted)
         catch_up(engine)
         assert rows(engine, select(tracks.c.reading).distinct()) == [(1,), (2,)]
+
+
+def test_a_bug_takes_out_one_channel_until_the_next_start(engine):
+    ingest(engine, "lab", "buggy", beam(True)[:1], VIBRATION)
+    ingest(engine, "lab", "sound", beam(True)[1:20], VIBRATION)
+
+    def buggy(record):
+        if (record.samples == beam(True)[0].traces[0].samples).all():
+            raise ZeroDivisionError
+        return measure_once(record)
+
+    def standing():
+        states = rows(engine, select(channels.c.state).order_by(channels.c.id))
+        with engine.connect() as connection:
+            alarms = [(a.sensor, a.kind) for a in list_alarms(connection) if a.state != "closed"]
+        return [state for (state,) in states], alarms
+
+    count_fault = Mock()
+    taken_out = TakenOut(count_fault)
+    assert [take_turns(engine, taken_out, measure=buggy) for _ in range(3)] == [True, True, False]
+    assert rows(engine, select(*trackers.c["channel_id", "next_reading"])) == [(2, 19)]
+    assert count_fault.call_count == 1
+    assert standing() == (["not_monitored", "learning"], [("buggy", "unusable")])
+    catch_up(engine)
+    assert standing() == (["learning", "learning"], [])
+
+
+def test_an_outage_or_a_stopped_worker_is_no_channels_fault(sqlite_url):
+    stopped = Worker()
+    stopped.stop()
+    outage = Mock(side_effect=OperationalError("", None, OSError()))
+    with migrated(sqlite_url) as engine:
+        ingest(engine, "lab", "beam", beam(True)[:1], VIBRATION)
+        for measure, error in ((outage, OperationalError), (stopped.measure, WorkerGoneError)):
+            with pytest.raises(error):
+                take_turns(engine, TakenOut(pytest.fail), measure=measure)
 
 
 def test_tar_gives_a_second_opinion_only_where_asked(engine):

@@ -10,11 +10,22 @@ from echowatch.monitor.outcome import AlarmKind
 from echowatch.store.alarms import apply_events, known_findings
 
 FAULT = "an internal error stopped scoring: "
-_SOURCE = "daemon"
+_SCORING = "daemon"  # A source of findings.
 
 
-def raise_fault(connection: Connection, site: str, sensor: str, channel: str, reason: str) -> None:
-    known = known_findings(connection, site, sensor, _SOURCE)
+def fault_reason(prefix: str, error: Exception) -> str:
+    return f"{prefix}{error!a}"[:300]
+
+
+def raise_fault(
+    connection: Connection,
+    site: str,
+    sensor: str,
+    channel: str,
+    reason: str,
+    source: str = _SCORING,
+) -> None:
+    known = known_findings(connection, site, sensor, source)
     if any(finding.active and finding.channel == channel for finding in known):
         return
     now = datetime.now(UTC)
@@ -30,13 +41,15 @@ def raise_fault(connection: Connection, site: str, sensor: str, channel: str, re
         detail=reason,
     )
     events = [AlarmEvent(Change.RAISED, finding)]
-    apply_events(connection, site, sensor, events, now, source=_SOURCE)
+    apply_events(connection, site, sensor, events, now, source=source)
 
 
-def clear_fault(connection: Connection, site: str, sensor: str, channel: str) -> None:
+def clear_fault(
+    connection: Connection, site: str, sensor: str, channel: str, source: str = _SCORING
+) -> None:
     events = [
         AlarmEvent(Change.CLEARED, replace(finding, active=False))
-        for finding in known_findings(connection, site, sensor, _SOURCE)
+        for finding in known_findings(connection, site, sensor, source)
         if finding.active and finding.channel == channel
     ]
-    apply_events(connection, site, sensor, events, datetime.now(UTC), source=_SOURCE)
+    apply_events(connection, site, sensor, events, datetime.now(UTC), source=source)

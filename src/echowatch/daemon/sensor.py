@@ -12,7 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from echowatch.acquisition import Acquisition, Trace
 from echowatch.daemon.batch import Batch
 from echowatch.daemon.channel import SYSTEM, LiveChannel, Tally
-from echowatch.daemon.faults import FAULT, clear_fault, raise_fault
+from echowatch.daemon.faults import FAULT, clear_fault, fault_reason, raise_fault
 from echowatch.monitor.alarm_rules import judge
 from echowatch.monitor.finding import AlarmEvent, Change, Finding
 from echowatch.monitor.outcome import Outcome
@@ -123,7 +123,7 @@ class LiveSensor:
             raise
         except Exception as error:
             log.exception("channels taken out", channels=[self._label(name) for name in names])
-            reason = f"{FAULT}{error!a}"[:300]
+            reason = fault_reason(FAULT, error)
             for name in names:
                 batch.report.faults["channel"] += 1
                 self.channels[name].take_out(reason)

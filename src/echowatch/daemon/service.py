@@ -22,6 +22,7 @@ from echowatch.daemon.metrics import Metrics
 from echowatch.daemon.notify import Notifier
 from echowatch.daemon.silence import SilenceWatch
 from echowatch.daemon.tracking import track
+from echowatch.daemon.tracking_faults import TakenOut
 from echowatch.daemon.watchdog import feed_watchdog, tell_systemd
 from echowatch.monitor.warm_up import warm_up
 from echowatch.settings import Settings
@@ -93,10 +94,11 @@ class Daemon:
         self.leader.stop()
 
     def _jobs(self) -> list[Job]:
+        taken_out = TakenOut(self.metrics.faults.labels("channel").inc)
         jobs: dict[str, Job] = {
             "notify": self._notifier.run,
             "silence": self._silence.run,
-            "tracking": partial(track, self.engine, self.settings, self._new_to_track),
+            "tracking": partial(track, self.engine, self.settings, self._new_to_track, taken_out),
             "gauges": self._gauges.run,
             "retention": self._retain,
         }

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 import structlog
 from sqlalchemy import Connection, Engine
 
+from echowatch.daemon.tracking_faults import TakenOut, clear_tracking_fault
 from echowatch.daemon.tracking_worker import Worker
 from echowatch.errors import InputError
 from echowatch.monitor.vibration import ModalMonitor, ModalOutcome
@@ -33,25 +34,33 @@ _STEP_BYTES = 2**20
 _REST_S = 0.2
 
 
-async def track(engine: Engine, settings: Settings, wake: asyncio.Event) -> None:
+async def track(
+    engine: Engine, settings: Settings, wake: asyncio.Event, taken_out: TakenOut
+) -> None:
     """Run until cancelled. `wake` is set when a commit holds readings to track."""
     worker = Worker()
     try:
         while True:
             wake.clear()
-            if not await asyncio.to_thread(take_turns, engine, settings.sites, worker.measure):
+            if not await asyncio.to_thread(
+                take_turns, engine, taken_out, settings.sites, worker.measure
+            ):
                 await wake.wait()
                 await asyncio.sleep(_REST_S)
     finally:
         worker.stop()
 
 
-def take_turns(engine: Engine, sites: Sequence[str] = (), measure: Measure = measure_modes) -> bool:
+def take_turns(
+    engine: Engine, taken_out: TakenOut, sites: Sequence[str] = (), measure: Measure = measure_modes
+) -> bool:
     """One step for each channel that is behind. False if none was."""
     with engine.connect() as connection:
         behind = tracking.channels_behind(connection, sites)
+    behind = [tracked for tracked in behind if tracked not in taken_out]
     for tracked in behind:
-        _step(engine, tracked, measure)
+        with taken_out.on_a_bug(engine, tracked):
+            _step(engine, tracked, measure)
     return bool(behind)
 
 
@@ -66,6 +75,7 @@ def _step(engine: Engine, tracked: Tracked, measure: Measure) -> None:
         tracking.add_tracks(connection, tracked, results)
         # TAR on a guided wave is a second opinion: it is shown, and raises nothing.
         if tracked.vibration:
+            clear_tracking_fault(connection, tracked)
             tracking.update_summary(connection, tracked, results)
             _raise_alarms(connection, tracked, [outcome for _, outcome in results])
 

@@ -19,6 +19,10 @@ from echowatch.monitor.vibration_modes import Measured, Record, measure_modes
 log = structlog.get_logger()
 
 
+class WorkerGoneError(Exception):
+    """The process was stopped or killed, which is no fault of the channel in hand."""
+
+
 class Worker:
     """Starts at its first job, so that a site with nothing to track pays nothing."""
 
@@ -28,20 +32,26 @@ class Worker:
         self._lock = threading.Lock()
 
     def measure(self, record: Record) -> Measured:
-        """Blocks. Raises EOFError or OSError once the process has gone."""
+        """Blocks. Raises WorkerGoneError once the process has gone."""
+        try:
+            self._start()
+            self._pipe.send(record)
+            answer: Measured | str = self._pipe.recv()
+        except (EOFError, OSError) as error:
+            raise WorkerGoneError from error
+        if isinstance(answer, str):
+            # One record that breaks a fit must not hold up the rest of the journal.
+            log.error("a model could not be fitted", reason=answer)
+            return Measured()
+        return answer
+
+    def _start(self) -> None:
         with self._lock:
             if not self._far_end.closed:
                 context = multiprocessing.get_context("spawn")
                 self._process = context.Process(target=_serve, args=(self._far_end,), daemon=True)
                 self._process.start()
                 self._far_end.close()
-        self._pipe.send(record)
-        answer: Measured | str = self._pipe.recv()
-        if isinstance(answer, str):
-            # One record that breaks a fit must not hold up the rest of the journal.
-            log.error("a model could not be fitted", reason=answer)
-            return Measured()
-        return answer
 
     def stop(self) -> None:
         with self._lock:

@@ -110,6 +110,11 @@ def add_tracks(
         connection.execute(tracks.insert(), rows)
 
 
+def mark_not_monitored(connection: Connection, tracked: Tracked, reason: str) -> None:
+    same = channels.update().filter_by(id=tracked.channel_id, baseline_id=tracked.baseline_id)
+    connection.execute(same.values(state=ChannelState.NOT_MONITORED, reason=reason))
+
+
 def update_summary(
     connection: Connection, tracked: Tracked, results: Sequence[tuple[Entry, ModalOutcome]]
 ) -> None:
