@@ -203,6 +203,34 @@ def test_empty_ends_are_trimmed_but_a_hole_or_an_overload_stays_visible(read):
     assert acquisition.traces[0].setup.start_s == 1e-3
 
 
+@pytest.mark.parametrize(
+    ("text", "channels"),
+    [
+        ("time,dead,a\n" + body("{t:.6e},,{a}"), "dead a"),
+        ("time,a,dead\n" + body("{t:.6e},{a},"), "a dead"),
+        ("time,a,dead\n" + body("{t:.6e},{a}"), "a dead"),
+        ("time,a,dead,\n" + body("{t:.6e},{a},N/A,"), "a dead"),
+        ("time,a,dead,state,\n" + body("{t:.6e},{a},,OK,"), "a dead"),
+        ("Zeit;a;dead\n(µs);(V);(V)\n" + commas(body("{us:.1f};{a};")), "a dead"),
+        ("fs = 500 kHz\ndead,a\n" + body(",{a}"), "dead a"),
+        (LABVIEW + SEGMENT.replace("\tb", "\tdead") + body("\t{a}\t"), "a dead"),
+        ("time,dead,a\n" + "".join(body("{t:.6f},,{a}", n * 4e-4) for n in range(50)), "dead a"),
+    ],
+    ids=range(9),
+)
+def test_a_named_channel_with_no_values_is_kept_as_nan(read, text, channels):
+    traces = {trace.channel: trace for trace in read(text)[0].traces}
+    assert list(traces) == channels.split()
+    assert np.isnan(traces["dead"].samples).all()
+    assert traces["dead"].setup.sample_rate_hz == 500_000
+    np.testing.assert_array_equal(traces["a"].samples[:ROWS], A.astype(np.float32))
+
+
+def test_a_channel_with_values_in_only_a_few_rows_is_read(read):
+    text = "time,few,a\n" + body("{t:.6e},,{a}").replace(",,", ",7,", 3)
+    assert read(text)[0].traces[0].samples.tolist() == [7, 7, 7]
+
+
 @pytest.mark.parametrize(("second_start_s", "lengths"), [(4e-4, [400]), (0, [200, 200])])
 def test_segments_join_only_if_time_runs_on(read, second_start_s, lengths):
     row = "{t:.6f}\t{a}\t{b}"

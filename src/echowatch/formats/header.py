@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from echowatch.formats.cells import SPACES, number
-from echowatch.formats.table import Table
+from echowatch.formats.table import Table, cells_in
 
 TIME_NAME = re.compile(
     r"((elapsed|relative|rel\.?) ?)?(time( ?(stamp|tags?))?|zeit|temps|tiempo|sec(ond)?s?)"
@@ -61,15 +61,11 @@ def split_unit(heading: str) -> tuple[str, str]:
 
 
 def find_headings(table: Table, above: list[list[str]], notes: str) -> list[Heading]:
-    candidates = [_heading_cells(table, row) for row in above[:-4:-1]]
-    rows = [cells for cells in candidates if cells]
-    if not rows or (not candidates[0] and not any(map(_names_an_axis, rows))):
+    if (found := _names_and_units(table, above)) is None:
         return _unnamed(table, notes, has_title=bool(above))
-    units = [""] * len(table.columns)
-    if len(rows) > 1 and _are_units(rows[0], rows[1], below_notes=len(above) > 2):
-        units = [cell.strip("()[] -") for cell in rows.pop(0)]
-    headings, spellings = [], Counter(split_unit(cell)[0] for cell in set(rows[0]))
-    for cell, unit in zip(rows[0], units, strict=True):
+    _, names, units = found
+    headings, spellings = [], Counter(split_unit(cell)[0] for cell in set(names))
+    for cell, unit in zip(names, units, strict=True):
         name, own_unit = split_unit(cell)
         unit = own_unit or unit or (name if seconds_per(name) and len(name) > 2 else "")
         # The brackets may be all that tells `Voltage (Raw)` from `Voltage (Filtered)`.
@@ -78,18 +74,41 @@ def find_headings(table: Table, above: list[list[str]], notes: str) -> list[Head
     return headings
 
 
+def names_row(table: Table) -> list[str]:
+    """The whole row that names the columns, if one does."""
+    found = _names_and_units(table, table.above())
+    return found[0] if found else []
+
+
+def is_name(cell: str) -> bool:
+    return not _NOT_A_NAME.search(cell)
+
+
+def _names_and_units(
+    table: Table, above: list[list[str]]
+) -> tuple[list[str], list[str], list[str]] | None:
+    """The whole row of names, and then each column's name and unit."""
+    named = [(row, cells) for row in above[:-4:-1] if (cells := _heading_cells(table, row))]
+    rows = [cells for _, cells in named]
+    if not rows or (named[0][0] is not above[-1] and not any(map(_names_an_axis, rows))):
+        return None
+    if len(rows) > 1 and _are_units(rows[0], rows[1], below_notes=len(above) > 2):
+        return *named[1], [cell.strip("()[] -") for cell in rows[0]]
+    return *named[0], [""] * len(table.columns)
+
+
 def _heading_cells(table: Table, row: list[str]) -> list[str] | None:
     if table.separator == SPACES:
         row = re.findall(_SPACED_HEADING, " ".join(row).lstrip("#% "))
         if len(row) != table.columns[-1] + 1:
             return None
-    if len(row) <= table.columns[-1]:
+    if len(row) < table.least_cells:
         return None
-    cells = [row[column] for column in table.columns]
+    cells = cells_in(row, table.columns)
     cells[0] = cells[0].removeprefix("#").strip() or cells[0]
     filled = 2 * sum(map(bool, cells)) >= len(cells) and (cells[-1] or len(cells) > 2)
     is_units = any(seconds_per(cell.strip("()[]")) for cell in cells)
-    return cells if (filled or is_units) and not any(map(_NOT_A_NAME.search, cells)) else None
+    return cells if (filled or is_units) and all(map(is_name, cells)) else None
 
 
 def _names_an_axis(cells: list[str]) -> bool:

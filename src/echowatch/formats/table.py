@@ -21,13 +21,14 @@ _SPOILT_NUMBER = re.compile(r"#[A-Z/]+\S*|[^:=]{0,10}\d[.,]\d[^:=]{0,20}")
 
 @dataclass(frozen=True)
 class Table:
-    """`lines[first:end]` hold numbers in `columns`."""
+    """`lines[first:end]` hold numbers in `columns`. A row with under `least_cells` is cut."""
 
     lines: list[str]
     separator: str
     columns: list[int]
     first: int
     end: int
+    least_cells: int
 
     def row(self, index: int) -> list[str]:
         return split(self.lines[index], self.separator)
@@ -53,7 +54,8 @@ def find_table(text: str) -> Table:
         cause = f"its last line is {lines[-1][:60]!r}" if lines else "the file is blank"
         raise InputError(f"found no columns of numbers: {cause}")
     first = _first_row(lines, separator, columns)
-    return Table(lines, separator, columns, first, _end(lines, separator, columns, first))
+    end = _end(lines, separator, columns, first)
+    return Table(lines, separator, columns, first, end, least_cells=columns[-1] + 1)
 
 
 def _number_columns(lines: list[str], separator: str) -> list[int]:
@@ -77,7 +79,7 @@ def cells_in(row: list[str], columns: Sequence[int]) -> list[str]:
     return [row[column] if column < len(row) else "" for column in columns]
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
     return number(cell) is not None or cell.lower() in MISSING
 
 
@@ -85,7 +87,7 @@ def _first_row(lines: list[str], separator: str, columns: list[int]) -> int:
     rows: list[list[str]] = []
     for line in islice(lines, MAX_HEADER_LINES):
         row = split(line, separator)
-        whole = len(row) > columns[-1] and all(map(_is_value, cells_in(row, columns)))
+        whole = len(row) > columns[-1] and all(map(is_value, cells_in(row, columns)))
         if whole and leads_with_number(row):
             break
         rows.append(row)
@@ -111,7 +113,7 @@ def _is_data(row: list[str], columns: list[int]) -> bool:
         return bool(numbers) or bool(re.fullmatch(r"#[A-Z/]+\S*[!?]", cells[0]))
     if all(re.fullmatch(r"[1-9]\d?", cell) for cell in numbers):
         return False  # Keysight names its channels 1, 2, 3 and 4.
-    return len(row) > columns[-1] and (_is_value(cells[0]) or _is_spoilt(cells[0]))
+    return len(row) > columns[-1] and (is_value(cells[0]) or _is_spoilt(cells[0]))
 
 
 def _is_spoilt(cell: str) -> bool:
@@ -123,7 +125,7 @@ def _end(lines: list[str], separator: str, columns: list[int], first: int) -> in
     for end in range(len(lines), max(first, len(lines) - _MAX_FOOTER_LINES), -1):
         row = split(lines[end - 1], separator)
         cell = row[columns[0]] if columns[0] < len(row) else "".join(row)
-        remark = not _is_value(cell) and not _is_spoilt(cell) and not re.match(r"[-+\d]|#\w", cell)
+        remark = not is_value(cell) and not _is_spoilt(cell) and not re.match(r"[-+\d]|#\w", cell)
         if lines[end - 1].strip() and not remark:
             return end
     return len(lines)

@@ -113,8 +113,9 @@ def _doubtful_mark(table: Table) -> str | None:
 
 def _read_row(table: Table, row: list[str], doubtful_mark: str | None) -> list[float]:
     width = table.columns[-1] + 1
-    if len(row) < width:
-        raise InputError(f"cut short, with {len(row)} of {width} cells")
+    if len(row) < table.least_cells:
+        raise InputError(f"cut short, with {len(row)} of {table.least_cells} cells")
+    row = row + [""] * (width - len(row))
     if len(row) > width and number(row[width]) is not None:
         raise InputError(f"{row[width]!r} is one number more than the other rows have")
     values = []

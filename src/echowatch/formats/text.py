@@ -11,6 +11,7 @@ from echowatch.acquisition import Acquisition
 from echowatch.errors import InputError
 from echowatch.formats.cells import read_excerpt, read_text
 from echowatch.formats.dates import parse_times
+from echowatch.formats.empty_columns import with_empty_channels
 from echowatch.formats.header import Heading, find_facts, find_headings, join_notes
 from echowatch.formats.options import ReadOptions
 from echowatch.formats.sampling import Values
@@ -71,7 +72,7 @@ def _whole_table(text: str) -> Table:
     table = find_table(text)
     if not text.endswith("\n"):
         check_last_line(table)
-    return table
+    return with_empty_channels(table)
 
 
 def _joined(blocks: list[Block], headings: list[Heading]) -> list[Block]:
