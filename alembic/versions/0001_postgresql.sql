@@ -50,7 +50,11 @@ SELECT r.channel_id, r.reading, to_timestamp(r.time) AS time, i AS cell,
     (p.start_s + i * p.step_s) * p.wave_speed_m_s / 2 AS distance_m,
     sqrt(float32_at(whole.residual, 2 * i) ^ 2 + float32_at(whole.residual, 2 * i + 1) ^ 2)
         AS residual,
-    float32_at(whole.score, i) AS score, r.threshold
+    float32_at(whole.score, i) AS score, r.threshold,
+    -- The baseline learns a defect's echo, which then leaves the residual. Its size is kept here.
+    (SELECT max(d.amplitude) FROM indications d
+        WHERE d.baseline_id = r.baseline_id AND d.reading = r.reading
+            AND round((d.arrival_s - p.start_s) / p.step_s) = i) AS indication
 FROM results r JOIN portraits p USING (baseline_id),
     LATERAL (SELECT r.residual || ''::bytea AS residual, r.score || ''::bytea AS score OFFSET 0) whole,
     generate_series(0, length(whole.score) / 4 - 1) i
