@@ -7,6 +7,7 @@ thermometer for a fall. It takes something that damage cannot do.
 from copy import deepcopy
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import compress
 
 import numpy as np
 
@@ -78,8 +79,9 @@ class Inquiry:
         same = bool(self.recent) and seen.temperature_c == self.recent[-1].temperature_c
         self.repeats = self.repeats + 1 if same else 0
         self.recent = [*self.recent[1 - _REMEMBERED :], seen]
-        score = max(trend.fresh_score for trend in trends)
-        odd = score > _CALM_SHARE * threshold or any(trend.odd for trend in trends)
+        shown = list(compress(trends, np.isfinite(seen.log_hz)))
+        score = max(trend.fresh_score for trend in shown)
+        odd = score > _CALM_SHARE * threshold or any(trend.odd for trend in shown)
         calm = self.cause is Cause.NONE and not odd
         self.calm_for = self.calm_for + 1 if calm and not self.stuck else 0
         self.changed_for = 0 if calm else self.changed_for + 1
