@@ -17,9 +17,9 @@ PERIOD = 3  # Readings.
 _SUSPICIOUS, _PROMISING = 2.0, 9.0
 _HOPELESS, _ENCOURAGING = 0.6, 1.2  # Of a promising score.
 _YOUNGEST, _OLDEST = 16, 1024  # Readings since the onset.
-# The evidence that a known baseline would give, over what there is. Past the last, the look
-# would be an extrapolation, of which the learnt prior is too sure.
+# A gain is the evidence that a known baseline would give, over what there is.
 _LEAST_GAIN, _LIKELY_GAIN, _MOST_GAIN = 1.2, 3.0, 10.0
+_DOUBT_PER_GAIN = 0.05  # Past the likely gain it extrapolates, and is too sure of itself.
 _MOST_BUMPS = 48  # The cost grows as their cube.
 _FADING = 0.9  # Per period.
 
@@ -44,7 +44,7 @@ class SecondLook:
     def look(self, learnt: StepFilter, evidence: Evidence, masked: Flags, chance: float) -> None:
         """Score the most promising cell again. `chance` is a usual highest score of one onset."""
         bank, model, weights = learnt.bank, learnt.model, evidence.weights
-        row, cell, promise = _most_promising(
+        row, cell, promise, gain = _most_promising(
             bank.sums, bank.evidence, bank.started, bank.settled, bank.updates, self.baselines,
             evidence.discounts, evidence.score, weights, masked, self.burst_cells, chance,
             self.scores, self.handicaps,
@@ -56,7 +56,7 @@ class SecondLook:
         enough, found = chance + _PROMISING, 0.0
         if not excess_at(*fitted, step, cell, float(weights[cell])):
             found = rescore(learnt, row, cell, weights, self.burst_cells, _HOPELESS * enough)
-            found /= evidence.discounts[row]
+            found /= evidence.discounts[row] * (1 + _DOUBT_PER_GAIN * max(gain - _LIKELY_GAIN, 0))
         near = slice(cell - self.burst_cells // 3, cell + self.burst_cells // 3 + 1)
         peak = power(bank.sums[row])[near] * weights[near]
         self.scores[near] = found * peak / peak.max()
@@ -79,9 +79,9 @@ def _most_promising(
     chance: float,
     found: Singles,
     handicaps: Singles,
-) -> tuple[int, int, float]:
-    """Let earlier looks fade. Return an onset, a cell and their promise, or -1 for the onset."""
-    best_row, best_cell, top, cells, reach = -1, -1, 0.0, score.size, reach_of(burst_cells)
+) -> tuple[int, int, float, float]:
+    """Let earlier looks fade. Return an onset (or -1), a cell, their promise and its gain."""
+    best, cells, reach = (-1, -1, 0.0, 0.0), score.size, reach_of(burst_cells)
     for cell in range(cells):
         handicaps[cell] *= np.float32(_FADING if handicaps[cell] > 0.1 else 0)
         found[cell] *= np.float32(1 if masked[cell] else _FADING if found[cell] > 0.1 else 0)
@@ -101,7 +101,7 @@ def _most_promising(
                 _YOUNGEST <= age <= _OLDEST
                 and _LEAST_GAIN < gain < _MOST_GAIN
                 and plain > chance + _SUSPICIOUS
-                and promise > max(top, chance + _PROMISING + handicaps[cell])
+                and promise > max(best[2], chance + _PROMISING + handicaps[cell])
             ):
-                best_row, best_cell, top = row, cell, promise
-    return best_row, best_cell, top
+                best = row, cell, promise, gain
+    return best
