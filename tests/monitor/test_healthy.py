@@ -110,3 +110,9 @@ def test_a_burst_that_no_one_described_is_found_from_the_traces():
 def test_a_stray_mode_that_the_basis_can_barely_follow_is_no_damage(seed):
     """Each of these pipes has a strong stray mode that slows twice as fast, by its last weld."""
     assert not watch(Simulation(Pipe(), seed=seed), 1500)[0].indications
+
+
+@pytest.mark.parametrize("seed", [6014, 6055, 7003, 7007, 7089])
+def test_strong_stray_modes_are_no_damage_at_new_set_points(seed):
+    """The basis must be narrow enough for them, and the baselines registered as later readings."""
+    assert not watch(Simulation(Pipe(stray_percent=2), seed=seed), 1200)[0].indications

@@ -85,7 +85,11 @@ def align(band: Band, readings: list[Reading]) -> Alignment:
     for i in sorted(range(len(readings)), key=lambda i: readings[i].temperature_c or 0.0):
         poses[i], amounts, registered[i], rest = register(envelopes[i], problem, guess, guess.place)
         # The fit took its linear terms from the reference; what differs from that needs them too.
-        registered[i] -= combine(amounts, directions_of(rest, band.geometry))
+        # One round would leave a sigma of strong stray modes, which later readings do not have.
+        taken = np.zeros_like(rest)
+        for _ in range(3):
+            taken = combine(amounts, directions_of(rest - taken, band.geometry))
+        registered[i] -= taken
         guess = poses[i]._replace(misfit=min(poses[i].misfit, 0.01))
 
     misfits = np.array([pose.misfit for pose in poses])

@@ -12,6 +12,7 @@ from echowatch.monitor.alignment import Alignment, live_cells
 # The basis must follow a stray mode that slows twice as fast as the main one, or not at all. The
 # more cycles a trace holds, the faster such a mode turns with temperature.
 _WIDTH_C_CYCLES, _NARROWEST_C, _WIDEST_C = 3200.0, 2.0, 10.0
+_FAINT_PRODUCTS, _MOST_NARROWING = 0.08, 1.6
 # Single precision and interpolation leave about this part of the largest echo.
 PRECISION = 2e-5
 MOST_PATTERNS = 8
@@ -29,12 +30,21 @@ def scales(band: Band, aligned: Alignment, ripple: float) -> tuple[float, Smooth
     size = np.sqrt(power(aligned.reference))[live > 0]
     peak, floor = float(size.max()), float(np.median(size))
     sigma = max(float(np.sqrt(np.sort(steps)[steps.size // 4] / 4)), PRECISION * peak, 1e-15)
-    width_c = min(max(_WIDTH_C_CYCLES / band.end_cycles, _NARROWEST_C), _WIDEST_C)
+    width_c = _allowed(_WIDTH_C_CYCLES / band.end_cycles)
     # The faster that stray modes may turn against the basis, the more height they need of it.
     strays, strain = 5 * floor / sigma, width_c * band.end_cycles / _WIDTH_C_CYCLES
     echoes = max(0.03 * peak, min(0.1 * peak, 12 * floor)) / sigma
     height = max(echoes, min(strays, 30.0), strays * min(strain, 1) ** 2, 3.0)
+    if not ripple:
+        # Stray modes on the large echoes wobble the registration, which sets them turning faster.
+        products = floor / sigma * floor / max(peak, 1e-30)
+        narrowing = min(max(products / _FAINT_PRODUCTS, 1.0) ** 0.25, _MOST_NARROWING)
+        width_c = _allowed(_WIDTH_C_CYCLES / band.end_cycles / narrowing)
     return sigma, Smoothness(width_c, height, ripple * floor / sigma)
+
+
+def _allowed(width_c: float) -> float:
+    return min(max(width_c, _NARROWEST_C), _WIDEST_C)
 
 
 def design_for(covariate_c: Doubles, prior: Smoothness) -> Doubles:
