@@ -73,8 +73,8 @@ def test_onsets_thin_with_age_and_the_first_stays():
     for number in range(20_000):
         bank.update(NOTHING, NOTHING, np.zeros(2, np.float32), 1.0, number, 0.0)
     ages = np.sort(bank.updates - bank.started[: bank.count])
-    assert bank.count <= 2 * np.log2(20_000) + 10
-    assert (np.diff(ages) <= ages[1:] / 4)[(ages[:-1] >= 64) & (ages[1:] <= 1024)].all()
+    assert bank.count <= 2 * np.log2(20_000) + 8
+    assert (np.diff(ages) <= ages[1:] / 4)[(ages[:-1] >= 64) & (ages[1:] <= 512)].all()
     assert ages[[0, -1]].tolist() == [1, 20_000]
     assert (ages[1:] / ages[:-1]).max() <= 2
 

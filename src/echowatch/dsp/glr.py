@@ -16,9 +16,9 @@ from echowatch.dsp.compile import kernel
 
 _SPARE = 2
 _MOST_SETTLED = 6
-# Onsets this far apart are kept twice as long: a small defect is found at ages of 64 to 1,024, and
+# Onsets this far apart are kept twice as long: a small defect is found at ages of 64 to 512, and
 # needs an onset close to its own.
-_DENSE_FROM, _DENSE_TO = 16, 128
+_DENSE_FROM, _DENSE_TO = 16, 64
 
 
 @dataclass

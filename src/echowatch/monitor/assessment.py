@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from echowatch.dsp.arrays import Singles
@@ -45,7 +46,7 @@ class Assessor:
     previous_c: float | None = None
     thermometer_agrees: bool = True
 
-    @property
+    @cached_property
     def chance(self) -> float:
         """The usual highest score of one reading's noise."""
         return math.log(self.looks)

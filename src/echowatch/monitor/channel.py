@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from echowatch.acquisition import Setup
-from echowatch.dsp.arrays import Singles, largest, power, to_complex
+from echowatch.dsp.arrays import Singles, power, to_complex
 from echowatch.dsp.threads import one_thread
 from echowatch.errors import InputError
 from echowatch.monitor import published
@@ -62,7 +62,9 @@ class Monitor:
     def __init__(self, setup: Setup, options: Options | None = None) -> None:
         self.options = options or Options()
         self._state = State(Intake.start(setup, self.options.gate_s))
+        # Each is worked out once for a reading.
         self._indications: tuple[Indication, ...] | None = None
+        self._threshold: float | None = None
 
     def feed(
         self,
@@ -76,7 +78,7 @@ class Monitor:
         number, state.readings = state.readings, state.readings + 1
         time = float(time) if time is not None and math.isfinite(time) else number * HOUR_S
         state.cadence.note(time)
-        self._indications = None
+        self._indications = self._threshold = None
 
         result: Reading | Scored | Verdict
         result = state.intake.admit(samples, number, time, temperature_c, setup)
@@ -105,8 +107,8 @@ class Monitor:
         scored = detector.observe(reading, tracker.masked)
         if isinstance(scored, Verdict):
             return scored
-        threshold = self._threshold(detector)
-        if not tracker.tracks and largest(detector.score) < threshold:
+        threshold = self._threshold_of(detector)
+        if not tracker.tracks and detector.peak_score < threshold:
             return scored
         evidence = detector.evidence()
         due = tracker.measure(reading, scored, evidence)
@@ -131,19 +133,25 @@ class Monitor:
         verdict = result if isinstance(result, Verdict) else Verdict.SCORED
         outcome = Outcome(number, time, verdict, self.state, self.reason, self.threshold)
         outcome.indications, outcome.troubles = self.indications, self.troubles
-        if isinstance(result, Scored) and (score := self.score) is not None:
-            outcome.score, outcome.peak_score = score, largest(score)
+        if isinstance(result, Scored) and (watching := self._state.watching):
+            outcome.score, outcome.peak_score = (
+                watching.detector.score,
+                watching.detector.peak_score,
+            )
             outcome.residual = to_complex(result.residual)
             outcome.stretch, outcome.gain = result.stretch, result.gain
         return outcome
 
-    def _threshold(self, detector: Detector | PublishedDetector) -> float:
+    def _threshold_of(self, detector: Detector | PublishedDetector) -> float:
         if self.options.threshold is not None:
             return self.options.threshold
         if isinstance(detector, PublishedDetector):
             return published.THRESHOLD
-        budget, interval_s = self.options.false_alarms_per_year, self._state.cadence.interval_s
-        return derive_threshold(budget, interval_s, detector.assessor.looks, discounted=True)
+        if self._threshold is None:
+            budget, interval_s = self.options.false_alarms_per_year, self._state.cadence.interval_s
+            looks = detector.assessor.looks
+            self._threshold = derive_threshold(budget, interval_s, looks, discounted=True)
+        return self._threshold
 
     @property
     def readings(self) -> int:
@@ -163,7 +171,7 @@ class Monitor:
     @property
     def threshold(self) -> float | None:
         watching = self._state.watching
-        return self._threshold(watching.detector) if watching else None
+        return self._threshold_of(watching.detector) if watching else None
 
     @property
     def troubles(self) -> tuple[Trouble, ...]:
@@ -219,7 +227,7 @@ class Monitor:
         if not watching:
             return None
         axis, detector = self._state.intake.axis, watching.detector
-        return portray(axis, detector, self._threshold(detector), watching.tracker.allowance)
+        return portray(axis, detector, self._threshold_of(detector), watching.tracker.allowance)
 
     def _evidence(self) -> Evidence | None:
         watching = self._state.watching

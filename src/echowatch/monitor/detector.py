@@ -17,7 +17,7 @@ from echowatch.monitor.guide import Guide
 from echowatch.monitor.noise import cautious
 from echowatch.monitor.outcome import Verdict
 from echowatch.monitor.reading import Evidence, Reading, Scored
-from echowatch.monitor.second_look import PERIOD, SecondLook
+from echowatch.monitor.second_look import SecondLook
 from echowatch.monitor.strain import temper
 from echowatch.monitor.thermometer import Coverage, Thermometer
 from echowatch.monitor.wander import Wander
@@ -42,6 +42,7 @@ class Detector:
     discounts: Doubles = field(default_factory=lambda: np.zeros(0))
     held: list[Reading] = field(default_factory=list)
     odd_run: int = 0
+    peak_score: float = 0.0
     second_look: SecondLook | None = None
 
     @classmethod
@@ -80,10 +81,6 @@ class Detector:
         else:
             result = self._learn(reading, assessed, quiet)
         self._score(masked)
-        if self.second_look:
-            if self.learnt.bank.updates % PERIOD == 0:
-                self.second_look.look(self.learnt, self.evidence(), masked, self.assessor.chance)
-            np.maximum(self.score, self.second_look.scores, out=self.score)
         return result
 
     def accept_step(self, row: int, masked: Flags) -> None:
@@ -134,15 +131,18 @@ class Detector:
         return self.learnt.basis.at(self.assessor.compensator.covariate_c)[0]
 
     def _score(self, masked: Flags) -> None:
+        model, bank, assessor = self.learnt.model, self.learnt.bank, self.assessor
+        weights, spread = assessor.noise.weights, assessor.compensator.spread
         self.discounts, self.score = self.wander.score(
-            self.learnt.bank, self.assessor.noise.weights, masked, self.score,
-            self.band.burst_cells, self.assessor.compensator.spread,
-        )  # fmt: skip
-        if largest(self.score) > (least := self.assessor.chance + _TELLING):
-            model, bank = self.learnt.model, self.learnt.bank
-            temper(
-                self.score, least, masked, self.assessor.noise.weights, model.coefficients,
-                model.covariance, bank.absorbed, bank.evidence, bank.sums, self.discounts,
+            bank, weights, masked, self.score, self.band.burst_cells, spread
+        )
+        if self.second_look:
+            self.second_look.lift(self.score, self.learnt, self.discounts, weights, masked)
+        self.peak_score = largest(self.score)
+        if self.peak_score > (least := assessor.chance + _TELLING):
+            self.peak_score = temper(
+                self.score, least, masked, weights, model.coefficients, model.covariance,
+                bank.absorbed, bank.evidence, bank.sums, self.discounts,
             )  # fmt: skip
 
     def _release(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 
-from echowatch.dsp.arrays import Doubles, Flags, Singles, power
+from echowatch.dsp.arrays import Doubles, Flags, Singles, largest, power
 from echowatch.dsp.envelope import Band
 from echowatch.dsp.glr import OnsetBank
 from echowatch.dsp.registration import Pose, plain_problem, register, register_stretch
@@ -165,6 +165,10 @@ class PublishedDetector:
         self.bank.update(_NOTHING, _NOTHING, residual, 1.0, reading.number, reading.time)
         self.score = self.bank.scores(self._weights(), np.ones(self.bank.count))
         return Scored(_NOTHING, residual, 1.0, stretch, 1.0)
+
+    @property
+    def peak_score(self) -> float:
+        return largest(self.score)
 
     def _weights(self) -> Singles:
         return live_cells(self.band, self.stretcher.last_cell) / np.float32(self.variance)

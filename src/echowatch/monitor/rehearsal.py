@@ -30,7 +30,9 @@ def commission(band: Band, baselines: list[Reading]) -> Detector:
         wander.caution = _MARGIN  # Its pose is least sure at new temperatures, which are to come.
     restless = len(detector.assessor.compensator.patterns) or wander.persistence > _CORRELATED
     if not restless and wander.caution == 1:
-        detector.second_look = SecondLook.start(band.cells, len(aligned.readings), band.burst_cells)
+        detector.second_look = SecondLook.start(
+            band.cells, len(aligned.readings), band.burst_cells, detector.assessor.chance
+        )
     if not restless or half < FEWEST_BASELINES:
         return detector
 

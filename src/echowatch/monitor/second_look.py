@@ -8,10 +8,10 @@ from echowatch.dsp.arrays import Doubles, Flags, Integers, Singles, power
 from echowatch.dsp.compile import kernel
 from echowatch.dsp.spectral_prior import reach_of, rescore
 from echowatch.dsp.step_filter import StepFilter
-from echowatch.monitor.reading import Evidence
 from echowatch.monitor.strain import excess_at
 
-PERIOD = 3  # Readings.
+_PERIOD = 4  # Readings.
+_FADING = 0.87  # Per period.
 # Scores above chance. The first is the plain one, so that no alarm rests on the learnt prior
 # alone. The second is its promise: what a perfectly known baseline would make of it.
 _SUSPICIOUS, _PROMISING = 2.0, 9.0
@@ -21,7 +21,6 @@ _YOUNGEST, _OLDEST = 16, 1024  # Readings since the onset.
 _LEAST_GAIN, _LIKELY_GAIN, _MOST_GAIN = 1.2, 3.0, 10.0
 _DOUBT_PER_GAIN = 0.05  # Past the likely gain it extrapolates, and is too sure of itself.
 _MOST_BUMPS = 48  # The cost grows as their cube.
-_FADING = 0.9  # Per period.
 
 
 @dataclass
@@ -35,32 +34,59 @@ class SecondLook:
     handicaps: Singles
     baselines: int
     burst_cells: int
+    chance: float  # The usual highest score of one onset.
+    wait: int = 0
 
     @classmethod
-    def start(cls, cells: int, baselines: int, burst_cells: int) -> "SecondLook":
+    def start(cls, cells: int, baselines: int, burst_cells: int, chance: float) -> "SecondLook":
         scores, handicaps = np.zeros((2, cells), np.float32)
-        return cls(scores, handicaps, baselines, burst_cells)
+        return cls(scores, handicaps, baselines, burst_cells, chance)
 
-    def look(self, learnt: StepFilter, evidence: Evidence, masked: Flags, chance: float) -> None:
-        """Score the most promising cell again. `chance` is a usual highest score of one onset."""
-        bank, model, weights = learnt.bank, learnt.model, evidence.weights
-        row, cell, promise, gain = _most_promising(
-            bank.sums, bank.evidence, bank.started, bank.settled, bank.updates, self.baselines,
-            evidence.discounts, evidence.score, weights, masked, self.burst_cells, chance,
-            self.scores, self.handicaps,
-        )  # fmt: skip
-        if row < 0 or len(learnt.basis.bumps) > _MOST_BUMPS:
-            return
+    def lift(
+        self,
+        score: Singles,
+        learnt: StepFilter,
+        discounts: Doubles,
+        weights: Singles,
+        masked: Flags,
+    ) -> None:
+        """Raise these scores to what the looks have found, after another if one is due."""
+        bank, self.wait = learnt.bank, self.wait - 1
+        if self.wait <= 0 and len(learnt.basis.bumps) <= _MOST_BUMPS:
+            row, cell, promise, gain = _most_promising(
+                bank.sums, bank.evidence, bank.started, bank.settled, bank.updates, self.baselines,
+                discounts, score, weights, masked, self.burst_cells, self.chance, self.scores,
+                self.handicaps,
+            )  # fmt: skip
+            self.wait = _PERIOD
+            if row >= 0:
+                doubt = discounts[row] * (1 + _DOUBT_PER_GAIN * max(gain - _LIKELY_GAIN, 0))
+                self._look(learnt, row, cell, weights, promise, doubt)
+        np.maximum(score, self.scores, out=score)
+
+    def _look(
+        self,
+        learnt: StepFilter,
+        row: int,
+        cell: int,
+        weights: Singles,
+        promise: float,
+        doubt: float,
+    ) -> None:
+        bank, model = learnt.bank, learnt.model
         step = complex(*bank.sums[row, cell :: weights.size].tolist()) / bank.evidence[row]
         fitted = (model.coefficients, model.covariance, bank.absorbed[row])
-        enough, found = chance + _PROMISING, 0.0
+        enough, found = self.chance + _PROMISING, 0.0
         if not excess_at(*fitted, step, cell, float(weights[cell])):
             found = rescore(learnt, row, cell, weights, self.burst_cells, _HOPELESS * enough)
-            found /= evidence.discounts[row] * (1 + _DOUBT_PER_GAIN * max(gain - _LIKELY_GAIN, 0))
+            found /= doubt
         near = slice(cell - self.burst_cells // 3, cell + self.burst_cells // 3 + 1)
         peak = power(bank.sums[row])[near] * weights[near]
         self.scores[near] = found * peak / peak.max()
-        self.handicaps[near] = promise - min(found, enough) if found < _ENCOURAGING * enough else 0
+        if found > _ENCOURAGING * enough:
+            self.handicaps[near], self.wait = 0, _PERIOD // 2
+        else:
+            self.handicaps[near] = promise - min(found, enough)
 
 
 @kernel
@@ -85,23 +111,22 @@ def _most_promising(
     for cell in range(cells):
         handicaps[cell] *= np.float32(_FADING if handicaps[cell] > 0.1 else 0)
         found[cell] *= np.float32(1 if masked[cell] else _FADING if found[cell] > 0.1 else 0)
-    for cell in range(reach, cells - reach):
-        first, last = cell - reach, cell + reach
-        if score[cell] < chance + _SUSPICIOUS:
+    for row in range(settled, discounts.size):
+        age = now - started[row]
+        gain = age * (1 - age / (now + baselines)) / evidence[row]
+        if not (_YOUNGEST <= age <= _OLDEST and _LEAST_GAIN < gain < _MOST_GAIN):
             continue
-        if masked[first] or masked[last] or not (weights[first] and weights[last]):
-            continue
-        for row in range(settled, discounts.size):
-            age = now - started[row]
-            gain = age * (1 - age / (now + baselines)) / evidence[row]
+        for cell in range(reach, cells - reach):
+            if score[cell] < chance + _SUSPICIOUS:
+                continue
+            first, last = cell - reach, cell + reach
             plain = (sums[row, cell] ** 2 + sums[row, cells + cell] ** 2) * weights[cell]
             plain /= 2 * evidence[row] * discounts[row]
             promise = plain * min(gain, _LIKELY_GAIN)
             if (
-                _YOUNGEST <= age <= _OLDEST
-                and _LEAST_GAIN < gain < _MOST_GAIN
-                and plain > chance + _SUSPICIOUS
+                plain > chance + _SUSPICIOUS
                 and promise > max(best[2], chance + _PROMISING + handicaps[cell])
+                and not (masked[first] or masked[last] or min(weights[first], weights[last]) == 0)
             ):
                 best = row, cell, promise, gain
     return best

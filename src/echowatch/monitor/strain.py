@@ -7,7 +7,7 @@ leaves an error, of up to a sigma, which a held temperature does not average awa
 
 import numpy as np
 
-from echowatch.dsp.arrays import Doubles, Flags, Floats, Singles
+from echowatch.dsp.arrays import Doubles, Flags, Floats, Singles, largest
 from echowatch.dsp.compile import kernel
 
 # Strain is the mean square of a cell's measured coefficients, whose prior variance is 1.
@@ -47,20 +47,22 @@ def temper(
     evidence: Doubles,
     sums: Floats,
     discounts: Doubles,
-) -> None:
-    """Allow for the error in each score above `least`."""
+) -> float:
+    """Lower each score above `least` as far as its cell is strained. Return the highest left."""
     for cell in range(score.size):
         if score[cell] < least or masked[cell]:
             continue
-        best, weight = 0.0, float(weights[cell])
+        plain, tempered, weight = 0.0, 0.0, float(weights[cell])
         for row in range(discounts.size):
             known = max(evidence[row], 1e-20)
             step = complex(sums[row, cell], sums[row, score.size + cell]) * (1 / known)
-            size = (step.real**2 + step.imag**2) * weight
-            variance = discounts[row] / known
-            if size > 2 * best * variance and size < _BEYOND_DOUBT**2:
+            size, variance = (step.real**2 + step.imag**2) * weight, discounts[row] / known
+            plain = max(plain, size / (2 * variance))
+            if 2 * tempered * variance < size < _BEYOND_DOUBT**2:
                 excess = excess_at(coefficients, covariance, absorbed[row], step, cell, weight)
                 # A prediction between known temperatures is worse than its prior says, too.
                 variance += variance * min(excess, 1.0) + _LASTING * excess
-            best = max(best, size / (2 * variance))
-        score[cell] = np.float32(best)
+            tempered = max(tempered, size / (2 * variance))
+        if tempered < 0.999 * plain:
+            score[cell] = np.float32(tempered)
+    return largest(score)
