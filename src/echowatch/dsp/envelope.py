@@ -96,7 +96,7 @@ def _demodulate(
     samples: Singles, taps: Singles, half: int, carrier: Singles, fade: Singles, stride: int
 ) -> Singles:
     cells, length = carrier.size // 2, taps.shape[1]
-    padded = np.zeros(samples.size + length, np.float32)
+    padded = np.zeros(samples.size + length + 3 * stride, np.float32)
     middle, offset = padded[half:], np.float32(0)
     for i in range(samples.size):
         offset += samples[i] - samples[0]
@@ -105,15 +105,24 @@ def _demodulate(
         middle[i] = samples[i] - offset
     for i in range(min(fade.size, samples.size)):
         middle[i] *= fade[i]
-    envelope = np.empty(2 * cells, np.float32)
-    for cell in range(cells):
-        start = np.uint64(cell * stride)
-        real, imag = np.float32(0), np.float32(0)
+    real, imag = np.empty(cells + 3, np.float32), np.empty(cells + 3, np.float32)
+    # Four cells at a time, which share the loads of the taps.
+    for cell in range(0, cells, 4):
+        start, step = np.uint64(cell * stride), np.uint64(stride)
+        r0 = r1 = r2 = r3 = i0 = i1 = i2 = i3 = np.float32(0)
         for k in range(length):
-            real += taps[0, k] * padded[start + np.uint64(k)]
-            imag += taps[1, k] * padded[start + np.uint64(k)]
-        envelope[cell] = real * carrier[cell] - imag * carrier[cells + cell]
-        envelope[cells + cell] = real * carrier[cells + cell] + imag * carrier[cell]
+            at, x, y = start + np.uint64(k), taps[0, k], taps[1, k]
+            a, b = padded[at], padded[at + step]
+            c, d = padded[at + step + step], padded[at + step + step + step]
+            r0, r1, r2, r3 = r0 + x * a, r1 + x * b, r2 + x * c, r3 + x * d
+            i0, i1, i2, i3 = i0 + y * a, i1 + y * b, i2 + y * c, i3 + y * d
+        real[cell], real[cell + 1], real[cell + 2], real[cell + 3] = r0, r1, r2, r3
+        imag[cell], imag[cell + 1], imag[cell + 2], imag[cell + 3] = i0, i1, i2, i3
+    envelope = np.empty(2 * cells, np.float32)
+    envelope_imag, carrier_imag = envelope[cells:], carrier[cells:]
+    for i in range(cells):
+        envelope[i] = real[i] * carrier[i] - imag[i] * carrier_imag[i]
+        envelope_imag[i] = real[i] * carrier_imag[i] + imag[i] * carrier[i]
     return envelope
 
 
