@@ -1,28 +1,56 @@
-"""False alarms on healthy channels that give registration little to hold."""
+"""False alarms, and the defects found, on channels that give registration little to hold."""
 
+from copy import deepcopy
 from dataclasses import replace
+from itertools import islice
+
+import numpy as np
 
 from benchmarks.figures import Figure
 from benchmarks.qualification_runs import Watched, seeds
 from echowatch.simulate.conditions import PLANT
-from echowatch.simulate.pipe import Pipe
+from echowatch.simulate.pipe import Defect, Pipe
 from echowatch.simulate.simulation import Simulation
 from echowatch.study.executor import spread
 
-READINGS = 1000
+READINGS, ONSET = 1000, 500
 PIPES = {
     "two welds": Pipe(welds_m=(6, 12)),
     "one weld": Pipe(welds_m=(8,)),
     "welds of 3%": Pipe(weld_percent=3),
     "stray modes alone": Pipe(weld_percent=0),
 }
+# Each size, and the readings within which it must be found.
+DEFECTS = {
+    "3 sigma": ({"sigmas": 3}, 100),
+    "10 sigma": ({"sigmas": 10}, 100),
+    "30 sigma": ({"sigmas": 30}, 100),
+    "a 10% echo": ({"percent": 10}, 4),
+}
 
 
-def alarms_falsely(simulation):
-    run = Watched(simulation)
-    for acquisition in simulation.acquisitions(READINGS):
+def finds(healthy, simulation, size, within):
+    """Go on from a run that has reached the onset. One that has raised an alarm has failed."""
+    if healthy.damage:
+        return False
+    distance_m = np.random.default_rng(simulation.seed).uniform(1, 23)
+    pipe = replace(simulation.structure, defects=[Defect(ONSET, distance_m=distance_m, **size)])
+    run, acquisitions = deepcopy(healthy), replace(simulation, structure=pipe).acquisitions()
+    for acquisition in islice(acquisitions, ONSET, ONSET + within):
+        if run.feed(acquisition).indications:
+            break
+    return any(abs(one.distance_m - distance_m) < 0.15 for one in run.monitor.indications)
+
+
+def trial(simulation):
+    """Whether the healthy channel raises an alarm, then whether each defect is found."""
+    run, acquisitions = Watched(simulation), simulation.acquisitions(READINGS)
+    for acquisition in islice(acquisitions, ONSET):
         run.feed(acquisition)
-    return bool(run.damage)
+    found = [finds(run, simulation, *defect) for defect in DEFECTS.values()]
+    for acquisition in acquisitions:
+        run.feed(acquisition)
+    return [bool(run.damage), *found]
 
 
 def with_few_echoes(seed, channels):
@@ -32,12 +60,16 @@ def with_few_echoes(seed, channels):
         for thermometer in (True, False)
         for one in seeds(seed, name, channels)
     ]
-    results = list(spread(alarms_falsely, jobs))
-    counts = [sum(results[first : first + channels]) for first in range(0, len(jobs), channels)]
+    counts = np.reshape(list(spread(trial, jobs)), (len(PIPES), 2, channels, -1)).sum(axis=2)
+    measures = [
+        f"false alarms in {READINGS:,} readings",
+        *(f"{name} found within {within} readings" for name, (_, within) in DEFECTS.items()),
+    ]
     return [
         Figure(
-            f"false alarms in {READINGS:,} readings, {name}",
+            f"{measure}, {name}",
             f"{measured} of {channels} channels; {unmeasured} with no thermometer",
         )
-        for name, measured, unmeasured in zip(PIPES, counts[::2], counts[1::2], strict=True)
+        for name, both in zip(PIPES, counts, strict=True)
+        for measure, measured, unmeasured in zip(measures, *both, strict=True)
     ]

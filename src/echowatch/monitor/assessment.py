@@ -9,7 +9,7 @@ from echowatch.dsp.arrays import Singles
 from echowatch.dsp.step_filter import StepFilter
 from echowatch.monitor import guided
 from echowatch.monitor.compensation import Compensated, Compensator
-from echowatch.monitor.guide import Guide
+from echowatch.monitor.guide import Guide, reads_temperature
 from echowatch.monitor.noise import Noise, Surprise, measure
 from echowatch.monitor.outcome import Verdict
 from echowatch.monitor.reading import Reading
@@ -18,8 +18,6 @@ from echowatch.monitor.thermometer import Thermometer
 _ODD_LEVEL = 3.0
 _WIDEST_DELAY = 4.0  # Cells. With more, the first monitored ones would be empty.
 _OVERFLOW = 1e16  # Sums of a larger surprise would not fit in single precision.
-_ALIKE = 0.05  # The misfit that temperature may leave, besides that between the anchors.
-_APART_C = 3.0  # Between the thermometer and the waveform.
 
 
 class Assessed(NamedTuple):
@@ -27,10 +25,6 @@ class Assessed(NamedTuple):
     noise: float
     surprise: Surprise
     odd: bool
-
-    @property
-    def familiar(self) -> bool:
-        return self.fit.uncertainty < 0.5
 
 
 @dataclass
@@ -45,6 +39,7 @@ class Assessor:
     previous_noise: float = 1.0
     previous_c: float | None = None
     thermometer_agrees: bool = True
+    doubt_c: float = 0.0  # How far the covariate may be off for good, at some temperatures.
 
     @cached_property
     def chance(self) -> float:
@@ -70,11 +65,13 @@ class Assessor:
     def accept(self, reading: Reading, fit: Compensated, left: Singles, noise: float) -> None:
         self.previous, self.previous_noise, self.previous_c = left, noise, reading.temperature_c
         self.compensator.accept(fit)
-        if reading.temperature_c is not None:
-            agrees = self.thermometer.agrees(fit.covariate_c, reading.temperature_c)
-            self.thermometer_agrees = agrees
-            if agrees and self.compensator.guide:
-                self.compensator.guide.learn(fit.covariate_c, fit.pose.stretch)
+        guide = self.compensator.guide
+        if reading.temperature_c is not None and (not guide or guide.has_thermometer):
+            self.thermometer_agrees = self.thermometer.agrees(
+                fit.covariate_c, reading.temperature_c
+            )
+        if guide and fit.told_c is not None and self.thermometer_agrees:
+            guide.atlas.note(reading.values, fit.told_c)
 
     def _warming_c(self, now_c: float | None) -> float:
         """The change of covariate that the thermometer suggests since the last reading."""
@@ -86,36 +83,19 @@ class Assessor:
     def _guided(
         self, guide: Guide, learnt: StepFilter, reading: Reading, weights: Singles, quiet: Singles
     ) -> Assessed | Verdict:
-        """Believe the thermometer, unless the waveform makes better sense without it."""
         compensator, measured_c = self.compensator, reading.temperature_c
-
-        def attempt(told_c: float | None) -> Assessed | Verdict:
-            fit = guided.compensate(compensator, guide, learnt, reading.values, weights, told_c)
-            return self._judge(fit, quiet)
-
-        if not self.thermometer.count:
-            return attempt(None)
-        if not guide.reads_temperature:
-            return attempt(compensator.covariate_c if measured_c is None else measured_c)
-        told = attempt(measured_c)
-        if isinstance(told, Verdict) or (told.familiar and not told.odd):
-            return told
-        if measured_c is None:
-            return told if told.familiar else Verdict.OUT_OF_RANGE
-        alone, doubted = attempt(None), not self.thermometer_agrees
-        # Interference and damage also fit a temperature never seen, but do not stretch the trace.
-        if (
-            isinstance(alone, Assessed)
-            and alone.fit.pose.misfit < _ALIKE + 2 * (1 - guide.anchored)
-            and abs(guide.temperature_at(alone.fit.pose.stretch) - measured_c) > _APART_C
-        ):
-            if alone.familiar and (doubted or not alone.odd):
-                return alone
-            if doubted or (told.familiar and not alone.odd):
-                self.thermometer_agrees = False
-                return Verdict.OUT_OF_RANGE
-        # The second attempt may have grown the basis, which the covariates must match.
-        return told if told.fit.covariates.size == learnt.basis.size else attempt(measured_c)
+        told_c: float | None
+        if guide.has_thermometer and not reads_temperature(guide.stretch_per_c):
+            told_c = compensator.covariate_c if measured_c is None else measured_c
+        else:
+            told_c = guide.atlas.read(reading.values, quiet, compensator.covariate_c)
+            if guide.has_thermometer:
+                told_c = guide.reconcile(told_c, measured_c, self.thermometer_agrees)
+        if told_c is None:
+            self.thermometer_agrees &= measured_c is None
+            return Verdict.OUT_OF_RANGE
+        fit = guided.compensate(compensator, guide, learnt, reading.values, weights, told_c)
+        return self._judge(fit, quiet)
 
     def _judge(self, fit: Compensated | Verdict, quiet: Singles) -> Assessed | Verdict:
         if isinstance(fit, Verdict):

@@ -34,6 +34,7 @@ class Compensated(NamedTuple):
     blur: float = 0.0
     lesson: Singles | None = None
     registered: Singles | None = None
+    told_c: float | None = None  # The temperature that a guided fit started from.
 
 
 def packed(learnt: StepFilter) -> Learnt:
@@ -109,12 +110,18 @@ class Compensator:
         """Interference, or a great change: either way, keep the last pose and judge later."""
         shaped = shape(warp(envelope, self.band.geometry, *self.pose.place), self.taps)
         registered = divide(shaped, self.pose.gain)
-        echoes = self.reference * np.tile(weights > 0, 2)
+        echoes, probes = self.reference, self.fixed[0]
+        if self.guide:
+            # Without firm echoes, the mean of the baselines may be unlike any one of them.
+            covariates = learnt.basis.at(self.covariate_c)[0]
+            echoes = (echoes + learnt.model.predict(covariates)).astype(np.float32)
+            probes = directions_of(echoes, self.band.geometry)
+        echoes = echoes * np.tile(weights > 0, 2)
         # Once they have gone, only a reading that registers shows that they are back.
         self.echoless |= dot(registered, echoes) < _GONE * dot(echoes, echoes)
         if self.echoless or self.faint(envelope):
             return Verdict.NO_ECHO
         _, residual, covariates, uncertainty = subtract(
-            packed(learnt), self.fixed, registered, weights, self.covariate_c
+            packed(learnt), self.fixed, probes, registered, weights, self.covariate_c
         )
         return Compensated(residual, covariates, uncertainty, self.pose, self.covariate_c)

@@ -14,6 +14,7 @@ from echowatch.monitor.assessment import Assessed, Assessor
 from echowatch.monitor.calibration import calibrate
 from echowatch.monitor.ghosts import best_row, pose_to_undo
 from echowatch.monitor.guide import Guide
+from echowatch.monitor.leeway import leeway
 from echowatch.monitor.noise import cautious
 from echowatch.monitor.outcome import Verdict
 from echowatch.monitor.reading import Evidence, Reading, Scored
@@ -106,7 +107,8 @@ class Detector:
     def evidence(self) -> Evidence:
         learnt, noise = self.learnt, self.assessor.noise
         profile = (noise.weights, noise.variance, self.brightness, self.peak)
-        return Evidence(learnt.bank, learnt.model, self.discounts, *profile, self.score)
+        least = leeway(learnt, self.coverage, self.assessor.doubt_c)
+        return Evidence(learnt.bank, learnt.model, self.discounts, *profile, self.score, least)
 
     def coverage_c(self) -> tuple[Doubles, Doubles]:
         """Temperatures on the thermometer's scale, and the readings learnt at each."""

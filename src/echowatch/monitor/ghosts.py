@@ -5,6 +5,7 @@ import numpy as np
 from echowatch.dsp.arrays import Doubles, Flags, Singles, power
 from echowatch.dsp.compile import kernel
 from echowatch.dsp.projection import free, project_out
+from echowatch.monitor.leeway import widening
 
 # The most that a defect can add elsewhere, as parts of its own echo. Behind it lie its shadow on
 # other echoes and its reverberations; in front, only what it leaks through registration.
@@ -59,9 +60,10 @@ def strongest_new(
     score: Singles,
     masked: Flags,
     allowance: Singles,
+    leeway: Singles,
     threshold: float,
 ) -> int:
-    """The highest peak over the threshold that is larger than its allowance, or -1."""
+    """The highest peak over the threshold that is larger than its allowance and leeway, or -1."""
     best, top = -1, threshold
     for cell in range(score.size):
         if score[cell] < top or masked[cell] or allowance[cell] == np.inf:
@@ -69,10 +71,8 @@ def strongest_new(
         if score[cell] < max(score[max(cell - 1, 0)], score[min(cell + 1, score.size - 1)]):
             continue
         row = best_row(sums, evidence, discounts, cell, 0)
-        if (
-            np.hypot(sums[row, cell], sums[row, score.size + cell])
-            > allowance[cell] * evidence[row]
-        ):
+        least = max(allowance[cell], leeway[cell] * widening(evidence[row]))
+        if np.hypot(sums[row, cell], sums[row, score.size + cell]) > least * evidence[row]:
             best, top = cell, score[cell]
     return best
 

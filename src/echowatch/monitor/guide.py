@@ -2,9 +2,10 @@
 
 One weld does not tell stretch from delay, and stray modes are unknown at a new temperature. So the
 fit trusts the template only as far as it has been learnt, and leans on the largest echoes and on
-the thermometer for the rest.
+the temperature, from an atlas and any thermometer, for the rest.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,15 +17,19 @@ from echowatch.dsp.projection import free, project_out
 from echowatch.dsp.registration import POSE_DIRECTIONS, STRETCH, directions_of
 from echowatch.dsp.warp import smooth
 from echowatch.monitor.alignment import STRETCH_PER_C, Alignment
+from echowatch.monitor.atlas import Atlas
 
 THERMOMETER_ERROR_C = 0.5
-# What errors of temperature and pose leave on the baseline, as a part of the median envelope.
-_RIPPLE, _RIPPLE_WITHOUT_THERMOMETER = 0.25, 0.7
+DOMINANT = 0.8  # Of the energy. Echoes that hold less may be stray modes themselves.
+# What stray modes and errors of pose leave on the baseline, as a part of the median envelope. A
+# short trace has the least, since its modes have little time to drift apart.
+_LEAST_RIPPLE, _RIPPLE, _LONG_CYCLES = 0.25, 1.5, 320
 _ANCHOR = 5.0  # Times the upper quartile of the trace's envelope.
 # Deviations of the delay in cells, of gain and phase between readings, and of the pass band.
 _DELAY, _GAIN, _PASS_BAND = 0.05, 0.1, 0.1
 _SLOPE_DOUBT = 0.3
-_PRIOR_SPREAD = 400.0
+_APART = 3.5  # Deviations between the thermometer and the atlas.
+_NEAR = 1.5  # Spacings of the waypoints.
 
 
 @dataclass
@@ -35,35 +40,45 @@ class Guide:
     anchored: float  # Their part of the energy.
     origin_c: float
     stretch_per_c: float
-    spread: float = 0.0  # With `joint`, the sums that refine the slope as the range widens.
-    joint: float = 0.0
+    atlas: Atlas
+    has_thermometer: bool
 
-    @property
-    def reads_temperature(self) -> bool:
-        return self.stretch_per_c > STRETCH_PER_C / 4
+    def stretch_at(self, covariate_c: float) -> float:
+        return self.stretch_per_c * self._warming_c(covariate_c)
 
-    def stretch_at(self, temperature_c: float) -> float:
-        return self.stretch_per_c * (temperature_c - self.origin_c)
+    def _warming_c(self, covariate_c: float) -> float:
+        return covariate_c - self.atlas.island_c(covariate_c) - self.origin_c
 
-    def temperature_at(self, stretch: float) -> float:
-        slope = (self.joint + _PRIOR_SPREAD * self.stretch_per_c) / (self.spread + _PRIOR_SPREAD)
-        return self.origin_c + stretch / max(slope, STRETCH_PER_C / 4)
+    def reconcile(self, place_c: float, measured_c: float | None, believed: bool) -> float | None:
+        """The temperature to go by, given the atlas's and the thermometer's, if either will do.
 
-    def learn(self, temperature_c: float, stretch: float) -> None:
-        self.spread += (temperature_c - self.origin_c) ** 2
-        self.joint += (temperature_c - self.origin_c) * stretch
+        The atlas is the finer near a waypoint. Its error grows by about a degree with each spacing.
+        """
+        gap = self.atlas.gap(place_c)
+        if measured_c is not None and not self.atlas.island_c(place_c):
+            deviation_c = math.hypot(1, gap) if believed else 1.0
+            if abs(measured_c - place_c) < _APART * deviation_c:
+                return place_c + (measured_c - place_c) * gap**2 / (1 + gap**2)
+        if gap < _NEAR:
+            return place_c
+        # A thermometer that names a waypoint is wrong, since the atlas would have known it.
+        if believed and measured_c is not None and self.atlas.gap(measured_c) > 1:
+            return measured_c
+        return None
 
-    def precisions(self, temperature_c: float | None) -> Doubles:
+    def precisions(self, covariate_c: float) -> Doubles:
         """Of each part of the pose, and then of the covariate."""
-        doubt_c = 100.0 if temperature_c is None else abs(temperature_c - self.origin_c)
-        stretch = STRETCH_PER_C * (2 + _SLOPE_DOUBT * doubt_c)
-        error_c = THERMOMETER_ERROR_C * (2 if temperature_c is None else 1)
-        deviations = (stretch, _DELAY, _GAIN, _GAIN, *[_PASS_BAND] * 3, error_c)
+        stretch = STRETCH_PER_C * (2 + _SLOPE_DOUBT * abs(self._warming_c(covariate_c)))
+        deviations = (stretch, _DELAY, _GAIN, _GAIN, *[_PASS_BAND] * 3, THERMOMETER_ERROR_C)
         return np.array([deviation**-2 for deviation in deviations])
 
 
+def reads_temperature(stretch_per_c: float) -> bool:
+    return stretch_per_c > STRETCH_PER_C / 4
+
+
 def ripple_of(aligned: Alignment) -> float:
-    return _RIPPLE_WITHOUT_THERMOMETER if aligned.temperatures_c is None else _RIPPLE
+    return max(_LEAST_RIPPLE, _RIPPLE * min(aligned.end_cycles / _LONG_CYCLES, 1.0) ** 2)
 
 
 def find_anchors(reference: Singles, live: Singles) -> tuple[Singles, float]:

@@ -1,16 +1,19 @@
-"""Compensate a reading under a guide: start from the thermometer, and let the trace refine it."""
+"""Compensate a reading under a guide: start from a temperature, and let the trace refine it."""
 
 from echowatch.dsp.arrays import Singles, largest
 from echowatch.dsp.projection import CENTRE, STIFFNESS, blank, free, project_out, weighted_power
 from echowatch.dsp.registration import Pose, Problem, register
 from echowatch.dsp.step_filter import StepFilter
 from echowatch.monitor.compensation import Compensated, Compensator, packed
-from echowatch.monitor.guide import Guide, blend_probes
+from echowatch.monitor.guide import DOMINANT, Guide, blend_probes
 from echowatch.monitor.outcome import Verdict
 from echowatch.monitor.prediction import LOST, WARMING, predict
 
 _ROUNDS = 5
 _SETTLED_C, _JUMP_C = 0.2, 2.0
+# How far the trace may move the covariate from a thermometer's, and from an atlas's. Left free, it
+# would slide to the nearest temperature that has been learnt.
+_LEASH_C, _ATLAS_LEASH_C = 2.0, 1.0
 _LOOSENING = 0.01
 
 
@@ -20,18 +23,20 @@ def compensate(
     learnt: StepFilter,
     envelope: Singles,
     weights: Singles,
-    measured_c: float | None,
+    told_c: float,
 ) -> Compensated | Verdict:
-    """With no measured temperature, the stretch stands in for the thermometer."""
     anchored, _, taps, geometry, spread, last_step_rad = fixed = compensator.fixed
-    last, precisions = compensator.pose, guide.precisions(measured_c)
-    told_c = covariate_c = compensator.covariate_c if measured_c is None else measured_c
-    expected = Pose(guide.stretch_at(told_c), 0.0, last.gain, last.misfit)
-    start = (last.stretch + guide.stretch_per_c * (told_c - compensator.covariate_c), last.delay)
-    for attempt in range(_ROUNDS):
+    last, precisions, covariate_c = compensator.pose, guide.precisions(told_c), told_c
+    leash_c = _LEASH_C if guide.has_thermometer else _ATLAS_LEASH_C
+    # Among stray modes a search finds chance matches, and expecting no fit turns it off.
+    misfit = last.misfit if guide.anchored > DOMINANT else 1.0
+    expected = Pose(guide.stretch_at(told_c), 0.0, last.gain, misfit)
+    moved = expected.stretch - guide.stretch_at(compensator.covariate_c)
+    start = (last.stretch + moved, last.delay)
+    for _ in range(_ROUNDS):
         if not learnt.covariates_at(covariate_c):
             return Verdict.OUT_OF_RANGE
-        _, _, directions, uncertainty, usual, trust = predict(packed(learnt), fixed, covariate_c)
+        directions, uncertainty, usual, trust = predict(packed(learnt), fixed, covariate_c)[2:]
         probes = blend_probes(directions, anchored, guide.anchors, trust, WARMING + 1)
         prior = free(len(directions))
         prior[STIFFNESS, : WARMING + 1] = spread * (1 + uncertainty) * precisions
@@ -42,12 +47,8 @@ def compensate(
         if not fit.pose.misfit < LOST and compensator.energy and foreseen:
             return compensator.unregistered(learnt, envelope, weights)
         start, step_c = fit.pose.place, float(fit.amounts[WARMING])
-        if measured_c is None and guide.reads_temperature:
-            told_c, earlier_c = guide.temperature_at(fit.pose.stretch), told_c
-            if abs(told_c - earlier_c) > _JUMP_C and attempt < _ROUNDS - 2:
-                covariate_c = told_c
-                continue
         covariate_c += min(max(step_c, -_JUMP_C), _JUMP_C)
+        covariate_c = min(max(covariate_c, told_c - leash_c), told_c + leash_c)
         if abs(step_c) < _SETTLED_C:
             break
 
@@ -65,5 +66,5 @@ def compensate(
     blank(residual, weights)
     return Compensated(
         residual, covariates, learnt.model.uncertainty(covariates), fit.pose, covariate_c,
-        float(blur / precisions[WARMING]), lesson, fit.registered,
+        float(blur / precisions[WARMING]), lesson, fit.registered, told_c,
     )  # fmt: skip

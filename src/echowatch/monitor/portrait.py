@@ -6,6 +6,7 @@ import numpy as np
 
 from echowatch.dsp.arrays import Floats, Singles, power
 from echowatch.monitor.detector import Detector
+from echowatch.monitor.leeway import widening
 from echowatch.monitor.options import ReferenceEcho
 from echowatch.monitor.outcome import Axis, Portrait
 from echowatch.monitor.published import PublishedDetector
@@ -19,13 +20,13 @@ def portray(
 ) -> Portrait:
     """`detectable` is NaN at cells that are not monitored."""
     evidence = detector.evidence()
-    deviations = math.sqrt(2 * threshold) + _NINETY_FIVE_PERCENT
     watched = (evidence.weights > 0) & np.isfinite(allowance)
     # Registration takes the same share of a defect as of the noise's variance.
     lost = evidence.variance * np.sqrt(evidence.weights)
-    detectable = np.maximum(
-        deviations * math.sqrt(detector.step_variance(_READINGS)) * lost, allowance
-    )
+    variance = detector.step_variance(_READINGS)
+    error = math.sqrt(variance) * lost
+    least = np.maximum(math.sqrt(2 * threshold) * error, evidence.leeway * widening(1 / variance))
+    detectable = np.maximum(least + _NINETY_FIVE_PERCENT * error, allowance)
     centres_c, counts = detector.coverage_c()
     return Portrait(
         axis,

@@ -103,7 +103,7 @@ def fit_by_stretch(
         if abs(covariate_c - guessed_c) < 1.5:
             break
     covered, residual, covariates, uncertainty = subtract(
-        learnt, fixed, registered, weights, covariate_c
+        learnt, fixed, probes, registered, weights, covariate_c
     )
     found = (pose.stretch, pose.delay, pose.gain, pose.misfit)
     return found, covariate_c, covered, residual, covariates, uncertainty
@@ -111,7 +111,12 @@ def fit_by_stretch(
 
 @kernel
 def subtract(
-    learnt: Learnt, fixed: Fixed, registered: Singles, weights: Singles, covariate_c: float
+    learnt: Learnt,
+    fixed: Fixed,
+    probes: Singles,
+    registered: Singles,
+    weights: Singles,
+    covariate_c: float,
 ) -> tuple[bool, Singles, Doubles, float]:
     """Return whether the basis reaches, the residual, the covariates and the uncertainty."""
     covered, covariates, directions, uncertainty, usual, trust = predict(learnt, fixed, covariate_c)
@@ -119,7 +124,7 @@ def subtract(
     prior[STIFFNESS, WARMING] = fixed[4] * (1 + uncertainty) / _STRETCH_ERROR_C**2 / trust
     difference = registered.copy()
     add_scaled(difference, -1.0, directions[GAIN])
-    _, residual = project_out(difference, directions, fixed[0], weights, prior, usual)
+    _, residual = project_out(difference, directions, probes, weights, prior, usual)
     blank(residual, weights)
     return covered, residual, covariates, uncertainty
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from echowatch.dsp.arrays import Doubles, to_complex
+from echowatch.dsp.arrays import Doubles, Singles, to_complex
 from echowatch.dsp.envelope import Band
 from echowatch.dsp.registration import UNSHAPED, Pose
 from echowatch.dsp.step_filter import StepFilter
@@ -16,13 +16,24 @@ from echowatch.monitor.alignment import (
     live_cells,
     overall_stretch,
 )
+from echowatch.monitor.atlas import Atlas
 from echowatch.monitor.compensation import Compensated, Compensator
-from echowatch.monitor.guide import Guide, anchored_share, find_anchors, ripple_of, stretch_error_c
+from echowatch.monitor.guide import (
+    DOMINANT,
+    Guide,
+    anchored_share,
+    find_anchors,
+    reads_temperature,
+    ripple_of,
+    stretch_error_c,
+)
 from echowatch.monitor.reading import Reading
 
-_FINE_STRETCH_C = 0.5
-_FEW_CYCLES, _DOMINANT = 110, 0.8
+_SURE_STRETCH_C, _FINE_STRETCH_C = 0.2, 0.5
+_FEW_CYCLES = 110
+_SHORT_CYCLES = 220  # Up to here, stray modes keep their likeness over some twenty degrees.
 _WIDE_C = 3.0
+_DOUBT_C, _DOUBT_PER_SCATTER = 2.0, 6.0
 _ROUNDS = 4
 _USUAL_SPREAD, _LAST_STEP_RAD = 3.0, 1e-3
 
@@ -32,26 +43,55 @@ def stretch_is_fine(band: Band, aligned: Alignment) -> bool:
     if stretch_error_c(band, aligned.reference, live) < _FINE_STRETCH_C:
         return True
     # In a short trace full of echoes, as a plate's is, the modes have no time to drift apart.
-    return band.end_cycles < _FEW_CYCLES and anchored_share(aligned.reference, live) < _DOMINANT
+    return band.end_cycles < _FEW_CYCLES and anchored_share(aligned.reference, live) < DOMINANT
+
+
+def covariate_doubt_c(band: Band, aligned: Alignment, guide: Guide | None) -> float:
+    """How far the covariate may be off for good, at some temperatures."""
+    if not guide:
+        return _DOUBT_C if _stretch_is_rough(band, aligned) else 0.0
+    if (measured_c := aligned.temperatures_c) is None:
+        return _DOUBT_C
+    # A new set point is placed by a single reading of the thermometer.
+    scatter_c = float(np.nanstd(measured_c - aligned.covariates_c))
+    return max(_DOUBT_C, _DOUBT_PER_SCATTER * scatter_c)
+
+
+def _stretch_is_rough(band: Band, aligned: Alignment) -> bool:
+    """Whether it serves as the temperature, but on so few firm echoes that stray modes bend it."""
+    error_c = stretch_error_c(band, aligned.reference, live_cells(band, aligned.last_cell))
+    return aligned.has_echoes and _SURE_STRETCH_C < error_c < _FINE_STRETCH_C
 
 
 def choose_guide(band: Band, aligned: Alignment) -> Guide | None:
     """None where the stretch can serve as the temperature, or there is nothing to register."""
-    live, measured_c = live_cells(band, aligned.last_cell), aligned.temperatures_c
-    reference, stretch_per_c = aligned.reference, _stretch_per_c(band, aligned)
-    origin_c = aligned.medoid.temperature_c
-    if origin_c is None:
+    if not aligned.has_echoes and not _steady(aligned):
+        return None
+    stretch_per_c, fine = _stretch_per_c(band, aligned), stretch_is_fine(band, aligned)
+    if aligned.has_echoes and fine and reads_temperature(stretch_per_c):
+        return None
+    live, reference = live_cells(band, aligned.last_cell), aligned.reference
+    (anchors, floor), anchored = find_anchors(reference, live), anchored_share(reference, live)
+    if anchored < DOMINANT and not fine:
+        # Stray modes, each slowing at its own rate, would mislead both.
+        anchors, stretch_per_c = np.zeros_like(anchors), STRETCH_PER_C
+    measured_c, origin_c = aligned.temperatures_c, aligned.medoid.temperature_c
+    if measured_c is None or origin_c is None:
         origin_c = 0.0 if measured_c is None else float(np.nanmedian(measured_c))
-    anchors = find_anchors(reference, live)[0]
-    guide = Guide(anchors, anchored_share(reference, live), origin_c, stretch_per_c)
-    if not aligned.has_echoes:
-        return guide if _steady(aligned) else None
-    fine = guide.reads_temperature and stretch_is_fine(band, aligned)
-    if fine or measured_c is not None:
-        return None if fine else guide
-    # With no thermometer, a guide has only a lone echo's arrival to go by, if that clearly moves.
-    lone = guide.anchored > _DOMINANT and np.ptp(np.flatnonzero(anchors)) < 2 * band.burst_cells
-    return guide if lone and _stretches(band, aligned).std() > _WIDE_C * STRETCH_PER_C else None
+    scale = stretch_per_c if reads_temperature(stretch_per_c) else STRETCH_PER_C
+    atlas = Atlas.start(band, scale, floor, reference, origin_c)
+    return Guide(anchors, anchored, origin_c, stretch_per_c, atlas, measured_c is not None)
+
+
+def can_go_unguided(band: Band, aligned: Alignment, guide: Guide) -> bool:
+    """Whether one reference can stand in for the atlas, as it can for a short trace."""
+    if guide.has_thermometer or not aligned.has_echoes or band.end_cycles > _SHORT_CYCLES:
+        return False
+    # It cannot follow a lone echo that clearly moves, since stretch and delay are then alike.
+    lone = (
+        guide.anchored > DOMINANT and np.ptp(np.flatnonzero(guide.anchors)) < 2 * band.burst_cells
+    )
+    return not (lone and _stretches(band, aligned).std() > _WIDE_C * STRETCH_PER_C)
 
 
 def realign(band: Band, aligned: Alignment, guide: Guide, readings: list[Reading]) -> Alignment:
@@ -60,6 +100,7 @@ def realign(band: Band, aligned: Alignment, guide: Guide, readings: list[Reading
     sigma, prior = baseline_fit.scales(band, aligned, ripple_of(aligned))
     weights = live / np.float32(sigma**2)
     rows, rows_c = aligned.reference[None], np.array([guide.origin_c])
+    told_c = _temperatures_c(guide, readings, live)
     fits: dict[int, Compensated] = {}
     for _ in range(_ROUNDS):
         reference = rows.mean(axis=0)
@@ -68,12 +109,12 @@ def realign(band: Band, aligned: Alignment, guide: Guide, readings: list[Reading
             band, reference, rows[:0], UNSHAPED, guide, _USUAL_SPREAD, 0.0, _LAST_STEP_RAD, Pose(),
             guide.origin_c,
         )  # fmt: skip
-        for i, reading in enumerate(readings):
+        for i in np.flatnonzero(np.isfinite(told_c)).tolist():
             if earlier := fits.get(i):
                 compensator.pose = Pose(earlier.pose.stretch, earlier.pose.delay, misfit=1.0)
                 compensator.covariate_c = earlier.covariate_c
             fit = guided.compensate(
-                compensator, guide, learnt, reading.values, weights, reading.temperature_c
+                compensator, guide, learnt, readings[i].values, weights, float(told_c[i])
             )
             if isinstance(fit, Compensated):
                 fits[i] = fit
@@ -84,6 +125,8 @@ def realign(band: Band, aligned: Alignment, guide: Guide, readings: list[Reading
         rows, rows_c = registered[kept], covariates_c[kept]
         variance = baseline_fit.robust_variance(baseline_fit.residuals(design[kept], rows)[0], live)
         weights = live / np.maximum(variance, np.float32(sigma**2 / 100))
+    for i in np.array(list(fits))[kept]:
+        guide.atlas.note(readings[i].values, fits[i].covariate_c)
     poses = [fit.pose for fit in fits.values()]
     return replace(
         aligned,
@@ -94,6 +137,13 @@ def realign(band: Band, aligned: Alignment, guide: Guide, readings: list[Reading
         has_echoes=True,
         last_cell=min(last_cell(band, pose.stretch, pose.delay) for pose in poses),
     )
+
+
+def _temperatures_c(guide: Guide, readings: list[Reading], live: Singles) -> Doubles:
+    """NaN where the thermometer missed a reading."""
+    if guide.has_thermometer:
+        return np.array([reading.temperature_c for reading in readings], np.float64)
+    return guide.atlas.survey(np.array([reading.values for reading in readings]), live)
 
 
 def _steady(aligned: Alignment) -> bool:

@@ -13,7 +13,13 @@ from echowatch.monitor.alignment import align
 from echowatch.monitor.detector import Detector
 from echowatch.monitor.options import FEWEST_BASELINES
 from echowatch.monitor.reading import Reading
-from echowatch.monitor.realignment import choose_guide, realign, stretch_is_fine
+from echowatch.monitor.realignment import (
+    can_go_unguided,
+    choose_guide,
+    covariate_doubt_c,
+    realign,
+    stretch_is_fine,
+)
 from echowatch.monitor.second_look import SecondLook
 
 _CORRELATED = 0.1
@@ -21,19 +27,22 @@ _MARGIN = 1.8  # The rehearsal covers days, and years will bring worse.
 
 
 def commission(band: Band, baselines: list[Reading]) -> Detector:
-    aligned = align(band, baselines)
-    if guide := choose_guide(band, aligned):
-        aligned = realign(band, aligned, guide, baselines)
-    detector, half = Detector.from_baselines(band, aligned, guide), len(aligned.readings) // 2
-    wander = detector.wander
+    plain = aligned = align(band, baselines)
+    if guide := choose_guide(band, plain):
+        aligned = realign(band, plain, guide, baselines)
+    detector = Detector.from_baselines(band, aligned, guide)
+    # An atlas takes some of a structure's restlessness for temperature.
+    if guide and _restless(detector) and can_go_unguided(band, plain, guide):
+        aligned, guide, detector = plain, None, Detector.from_baselines(band, plain, None)
+    wander, half = detector.wander, len(aligned.readings) // 2
     if guide or (aligned.has_echoes and not stretch_is_fine(band, aligned)):
         wander.caution = _MARGIN  # Its pose is least sure at new temperatures, which are to come.
-    restless = len(detector.assessor.compensator.patterns) or wander.persistence > _CORRELATED
-    if not restless and wander.caution == 1:
+    detector.assessor.doubt_c = covariate_doubt_c(band, aligned, guide)
+    if wander.caution == 1 and not _restless(detector):
         detector.second_look = SecondLook.start(
             band.cells, len(aligned.readings), band.burst_cells, detector.assessor.chance
         )
-    if not restless or half < FEWEST_BASELINES:
+    if not _restless(detector) or half < FEWEST_BASELINES:
         return detector
 
     understudy = Detector.from_baselines(band, aligned.head(half), guide)
@@ -46,3 +55,8 @@ def commission(band: Band, baselines: list[Reading]) -> Detector:
     # Gaussian noise would have peaked at about this, over so many cells and readings.
     wander.caution = _MARGIN * max(1.0, peak / math.log(1.5 * understudy.assessor.looks * half))
     return detector
+
+
+def _restless(detector: Detector) -> bool:
+    patterns = detector.assessor.compensator.patterns
+    return len(patterns) > 0 or detector.wander.persistence > _CORRELATED

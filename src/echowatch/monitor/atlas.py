@@ -1,0 +1,180 @@
+"""A thermometer made of past readings, for a trace whose stretch against one reference is unsure.
+
+Stray modes lose their likeness within ten degrees or so. So a reading is kept every few degrees as
+a waypoint, and a new one is placed by its stretch against the nearest. Waypoints never change, so
+a temperature reads the same at every visit.
+
+A reading like no waypoint cannot be placed, and a wrong guess would give two temperatures one
+baseline. It begins an island, far along the scale, where the baseline is learnt afresh.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from echowatch.dsp.arrays import Doubles, Integers, Singles, dot, power, to_complex
+from echowatch.dsp.compile import kernel
+from echowatch.dsp.envelope import Band
+from echowatch.dsp.warp import warp
+
+_ISLAND_C = 500.0  # From one island to the next.
+# In radians of the carrier at the end of the trace: the search's step, and the waypoints' spacing.
+_STEP_RAD, _SPACING_RAD = 0.3, 1.0
+_NEARBY_STEPS = 4
+_REACH_C = 50.0  # Beyond an island's outermost waypoints.
+_MOST_WAYPOINTS = 64
+_MOST_GAIN = 1.3  # Against a waypoint. A trace that is louder still holds something new.
+_SAME = 0.3  # With less amiss, a match needs no wider search.
+_LINKED = 0.5  # With less in common, it does not place the reading.
+_MOST_SWING = 2.5  # The factor by which temperature may change a trace's power.
+_BURST = 1.4  # Times the energy of the reading before.
+_STRAY_SPREAD = 0.6  # The deviation of a stray mode's slowing, as a part of the main mode's.
+_FIRM = 5.0  # Times the floor.
+
+
+class Match(NamedTuple):
+    explained: float  # The part of the reading that the nearest waypoint accounts for.
+    found: float  # The part of that waypoint which the reading holds.
+    amiss: float  # What is unexplained, as a part of the stray modes. A lone echo fits anywhere.
+    place_c: float
+
+
+@dataclass
+class Atlas:
+    """A place is a temperature, plus a multiple of `_ISLAND_C` on all but the first island."""
+
+    band: Band
+    stretch_per_c: float
+    floor: float  # The usual size of the envelope between the firm echoes.
+    waypoints: Singles
+    waypoints_c: Doubles
+    latest: Singles
+
+    @classmethod
+    def start(
+        cls, band: Band, stretch_per_c: float, floor: float, first: Singles, first_c: float
+    ) -> "Atlas":
+        return cls(band, stretch_per_c, floor, first[None], np.array([first_c]), first)
+
+    @property
+    def _turn_per_c(self) -> float:
+        return math.tau * self.band.end_cycles * self.stretch_per_c
+
+    def island_c(self, place_c: float) -> float:
+        """The part of a place that is not temperature."""
+        return _ISLAND_C * round((place_c - float(self.waypoints_c[0])) / _ISLAND_C)
+
+    def read(self, envelope: Singles, live: Singles, last_c: float) -> float:
+        """The place of a reading. `live` is 1 at the cells to go by."""
+        if not live.any():
+            return last_c
+        step_c = _STEP_RAD / self._turn_per_c
+        nearby_c = last_c + step_c * np.arange(-_NEARBY_STEPS, _NEARBY_STEPS + 1)
+        nearby = self._best(envelope, live, nearby_c)
+        if nearby.amiss < _SAME and nearby_c[1] < nearby.place_c < nearby_c[-2]:
+            return nearby.place_c
+        # Damage and a dead sensor must not escape to a temperature never seen.
+        if not self._as_loud_as_latest(envelope, live):
+            return nearby.place_c if nearby.explained > _LINKED else last_c
+        islands_c = np.array([self.island_c(one) for one in self.waypoints_c.tolist()])
+        groups = [self.waypoints_c[islands_c == one] for one in np.unique(islands_c)]
+        spans = [np.arange(own.min() - _REACH_C, own.max() + _REACH_C, step_c) for own in groups]
+        _, found, _, place_c = max(self._best(envelope, live, span) for span in spans)
+        if found > _LINKED:
+            return place_c
+        return place_c - self.island_c(place_c) + float(islands_c.max()) + _ISLAND_C
+
+    def gap(self, place_c: float) -> float:
+        """The way to the nearest waypoint, in their spacings."""
+        return float(np.abs(self.waypoints_c - place_c).min()) * self._turn_per_c / _SPACING_RAD
+
+    def note(self, envelope: Singles, place_c: float) -> None:
+        interfered = dot(envelope, envelope) > _BURST * dot(self.latest, self.latest)
+        self.latest = envelope
+        if not interfered and self.gap(place_c) > 1 and len(self.waypoints) < _MOST_WAYPOINTS:
+            self.waypoints = np.vstack([self.waypoints, envelope])
+            self.waypoints_c = np.append(self.waypoints_c, place_c)
+
+    def survey(self, envelopes: Singles, live: Singles) -> Doubles:
+        """Read and note baselines, each time the one most like any so far, to keep links short."""
+        traces = np.array([to_complex(row) * live for row in [self.waypoints[0], *envelopes]])
+        traces /= np.linalg.norm(traces, axis=1, keepdims=True) + 1e-30
+        alike = np.abs(traces @ traces[1:].conj().T)
+        found_c, waiting = np.zeros(len(traces)), np.ones(len(envelopes), bool)
+        placed = [0]
+        while waiting.any():
+            links = np.where(waiting, alike[placed], -1)
+            link, row = divmod(int(links.argmax()), len(envelopes))
+            found_c[row + 1] = self.read(envelopes[row], live, found_c[placed[link]])
+            self.note(envelopes[row], found_c[row + 1])
+            waiting[row] = False
+            placed.append(row + 1)
+        return found_c[1:]
+
+    def _as_loud_as_latest(self, envelope: Singles, live: Singles) -> bool:
+        """The median is blind to one new echo or a burst, but also to the loss of a lone echo."""
+        now, before = (power(one)[live > 0] for one in (envelope, self.latest))
+        usual = np.median(before)
+        alike = usual / _MOST_SWING < np.median(now) < usual * _MOST_SWING
+        return bool(alike and now.sum() > before.sum() / _MOST_SWING)
+
+    def _best(self, envelope: Singles, live: Singles, trials_c: Doubles) -> Match:
+        """The peak of the match over evenly spaced trials."""
+
+        def match(rows: Integers, trials_c: Doubles) -> Doubles:
+            stretches = self.stretch_per_c * (trials_c - self.waypoints_c[rows])
+            geometry = self.band.geometry
+            return _match(envelope, live, self.waypoints, rows, stretches, geometry, self.floor)
+
+        rows = np.abs(trials_c[:, None] - self.waypoints_c).argmin(axis=1)
+        best, step_c = int(match(rows, trials_c)[:, 0].argmax()), trials_c[1] - trials_c[0]
+        around = match(rows[[best] * 3], trials_c[best] + step_c * np.arange(-1, 2))
+        before, top, after = around[:, 0].tolist()
+        _, found, amiss = around[1].tolist()
+        bend = min(before - 2 * top + after, -1e-30)
+        shift = min(max((before - after) / (2 * bend), -1), 1)
+        return Match(top, found, amiss, float(trials_c[best] + step_c * shift))
+
+
+@kernel
+def _match(
+    envelope: Singles,
+    live: Singles,
+    waypoints: Singles,
+    rows: Integers,
+    stretches: Doubles,
+    geometry: tuple[float, float],
+    floor: float,
+) -> Doubles:
+    """A Match's first fields in rows, against what each stretch should leave of its waypoint."""
+    origin, turn = geometry
+    cells = live.size
+    matches = np.empty((rows.size, 3))
+    for trial in range(rows.size):
+        stretch, waypoint = stretches[trial], waypoints[rows[trial]]
+        warped = warp(envelope, geometry, stretch, 0.0)
+        overlap, expected, energy, whole, stray = 0j, 1e-60, 1e-60, 1e-60, 1e-60
+        for i in range(cells):
+            old = complex(waypoint[i], waypoint[cells + i])
+            new = complex(warped[i], warped[cells + i])
+            size, seen = old.real**2 + old.imag**2, new.real**2 + new.imag**2 + 1e-60
+            firm = size**2 / (size**2 + (_FIRM * floor) ** 4 + 1e-120)
+            astray = (_STRAY_SPREAD * stretch * turn * (origin + i)) ** 2
+            left = firm + (1 - firm) / (1 + astray / 4) ** 2
+            # Each stray mode slows at its own rate, so the few largest must not outvote the rest.
+            weight = live[i] * (firm + (1 - firm) / (1 + size / (2 * floor**2 + 1e-60)))
+            # A defect or a burst of interference must not steer the match.
+            kept = min(1.0, 4 * (size + floor**2) / seen)
+            overlap += weight * left * math.sqrt(kept) * new * old.conjugate()
+            expected += weight * left**2 * size
+            whole += weight * size
+            stray += weight * (1 - firm) * size
+            energy += weight * kept * seen
+        gain = min(math.sqrt(energy / whole), _MOST_GAIN)
+        explained = gain * (2 * abs(overlap) - gain * expected) / energy
+        matches[trial, 0] = explained
+        matches[trial, 1] = (2 * abs(overlap) / min(gain, 1.0) - expected) / whole
+        matches[trial, 2] = (1 - explained) * whole / stray
+    return matches

@@ -1,0 +1,35 @@
+"""The step that a channel's own error of temperature could cause.
+
+Each set point is learnt at the temperature that its first readings were given. Without firm echoes
+that may be off by a degree or more, and where two such parts of the baseline meet, they disagree by
+the error times the baseline's slope. Every reading there shows the same, so it never averages away.
+"""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from echowatch.dsp.arrays import Singles, power
+from echowatch.dsp.compile import kernel
+from echowatch.dsp.step_filter import StepFilter
+from echowatch.monitor.thermometer import Coverage
+
+# Where the slope is taken, as parts of the readings learnt. Stray modes beat, so one will not do.
+_SHARES = (np.arange(8) + 0.5) / 8
+_REACH = 2  # Cells.
+_SLIGHT = 4.0  # Evidence, in readings against a known baseline.
+
+
+def leeway(learnt: StepFilter, coverage: Coverage, doubt_c: float) -> Singles | float:
+    if not doubt_c:
+        return 0.0
+    counts = np.cumsum(coverage.counts)
+    usual_c = coverage.centres_c[np.searchsorted(counts, _SHARES * counts[-1])]
+    slopes = np.array([learnt.model.predict(learnt.basis.at(one)[1]) for one in usual_c.tolist()])
+    nearby = sliding_window_view(np.pad(power(slopes).mean(axis=0), _REACH), 2 * _REACH + 1)
+    return np.asarray(doubt_c * np.sqrt(nearby.max(axis=1)), np.float32)
+
+
+@kernel
+def widening(evidence: float) -> float:
+    """Slight evidence rests on a baseline carried far in temperature, where the error is larger."""
+    return float(np.sqrt(1 + _SLIGHT / max(evidence, 1e-20)))
