@@ -116,3 +116,9 @@ def test_a_stray_mode_that_the_basis_can_barely_follow_is_no_damage(seed):
 def test_strong_stray_modes_are_no_damage_at_new_set_points(seed):
     """The basis must be narrow enough for them, and the baselines registered as later readings."""
     assert not watch(Simulation(Pipe(stray_percent=2), seed=seed), 1200)[0].indications
+
+
+@pytest.mark.parametrize("seed", [9168, 9189])
+def test_a_stretch_that_few_welds_leave_to_wobble_is_no_damage(seed):
+    pipe = Pipe(welds_m=(5, 9, 20), weld_percent=10)
+    assert not watch(Simulation(pipe, seed=seed), 1000)[0].indications

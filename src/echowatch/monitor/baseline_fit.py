@@ -1,5 +1,7 @@
 """What the baselines say once temperature is fitted: outliers, noise, patterns and wander."""
 
+import math
+
 import numpy as np
 
 from echowatch.dsp.arrays import Doubles, Flags, Floats, Singles, power
@@ -7,12 +9,13 @@ from echowatch.dsp.basis import Smoothness, TemperatureBasis
 from echowatch.dsp.envelope import Band
 from echowatch.dsp.regression import fit
 from echowatch.dsp.warp import smooth
-from echowatch.monitor.alignment import Alignment, live_cells
+from echowatch.monitor.alignment import STRETCH_PER_C, Alignment, live_cells
+from echowatch.monitor.guide import stretch_error_c
 
 # The basis must follow a stray mode that slows twice as fast as the main one, or not at all. The
 # more cycles a trace holds, the faster such a mode turns with temperature.
 _WIDTH_C_CYCLES, _NARROWEST_C, _WIDEST_C = 3200.0, 2.0, 10.0
-_FAINT_PRODUCTS, _MOST_NARROWING = 0.08, 1.6
+_FAINT_SIGMAS, _MOST_NARROWING = 0.008, 1.7
 # Single precision and interpolation leave about this part of the largest echo.
 PRECISION = 2e-5
 MOST_PATTERNS = 8
@@ -36,11 +39,16 @@ def scales(band: Band, aligned: Alignment, ripple: float) -> tuple[float, Smooth
     echoes = max(0.03 * peak, min(0.1 * peak, 12 * floor)) / sigma
     height = max(echoes, min(strays, 30.0), strays * min(strain, 1) ** 2, 3.0)
     if not ripple:
-        # Stray modes on the large echoes wobble the registration, which sets them turning faster.
-        products = floor / sigma * floor / max(peak, 1e-30)
-        narrowing = min(max(products / _FAINT_PRODUCTS, 1.0) ** 0.25, _MOST_NARROWING)
+        narrowing = _narrowing(band, aligned.reference, live, floor / sigma)
         width_c = _allowed(_WIDTH_C_CYCLES / band.end_cycles / narrowing)
     return sigma, Smoothness(width_c, height, ripple * floor / sigma)
+
+
+def _narrowing(band: Band, reference: Singles, live: Singles, stray_sigmas: float) -> float:
+    """Stray modes on the firm echoes wobble the stretch, which sets all of them turning faster."""
+    wobble_rad = stretch_error_c(band, reference, live) * STRETCH_PER_C * math.tau * band.end_cycles
+    harmonics = stray_sigmas * wobble_rad**2 / _FAINT_SIGMAS
+    return min(max(float(harmonics**0.28), 1.0), _MOST_NARROWING)
 
 
 def _allowed(width_c: float) -> float:

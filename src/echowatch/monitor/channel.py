@@ -32,7 +32,7 @@ from echowatch.monitor.snapshot import Snapshot, flatten, rebuild
 from echowatch.monitor.threshold import HOUR_S, YEAR_S, Cadence, derive_threshold
 from echowatch.monitor.troubles import Watch, symptoms_of
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 
 
 @dataclass

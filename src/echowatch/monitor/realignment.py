@@ -29,7 +29,7 @@ from echowatch.monitor.guide import (
 )
 from echowatch.monitor.reading import Reading
 
-_SURE_STRETCH_C, _FINE_STRETCH_C = 0.2, 0.5
+_FINE_STRETCH_C = 0.5
 _FEW_CYCLES = 110
 _SHORT_CYCLES = 220  # Up to here, stray modes keep their likeness over some twenty degrees.
 _WIDE_C = 3.0
@@ -46,21 +46,13 @@ def stretch_is_fine(band: Band, aligned: Alignment) -> bool:
     return band.end_cycles < _FEW_CYCLES and anchored_share(aligned.reference, live) < DOMINANT
 
 
-def covariate_doubt_c(band: Band, aligned: Alignment, guide: Guide | None) -> float:
-    """How far the covariate may be off for good, at some temperatures."""
-    if not guide:
-        return _DOUBT_C if _stretch_is_rough(band, aligned) else 0.0
+def covariate_doubt_c(aligned: Alignment) -> float:
+    """How far a guided channel's covariate may be off for good, at some temperatures."""
     if (measured_c := aligned.temperatures_c) is None:
         return _DOUBT_C
     # A new set point is placed by a single reading of the thermometer.
     scatter_c = float(np.nanstd(measured_c - aligned.covariates_c))
     return max(_DOUBT_C, _DOUBT_PER_SCATTER * scatter_c)
-
-
-def _stretch_is_rough(band: Band, aligned: Alignment) -> bool:
-    """Whether it serves as the temperature, but on so few firm echoes that stray modes bend it."""
-    error_c = stretch_error_c(band, aligned.reference, live_cells(band, aligned.last_cell))
-    return aligned.has_echoes and _SURE_STRETCH_C < error_c < _FINE_STRETCH_C
 
 
 def choose_guide(band: Band, aligned: Alignment) -> Guide | None:

@@ -37,7 +37,7 @@ def commission(band: Band, baselines: list[Reading]) -> Detector:
     wander, half = detector.wander, len(aligned.readings) // 2
     if guide or (aligned.has_echoes and not stretch_is_fine(band, aligned)):
         wander.caution = _MARGIN  # Its pose is least sure at new temperatures, which are to come.
-    detector.assessor.doubt_c = covariate_doubt_c(band, aligned, guide)
+    detector.assessor.doubt_c = covariate_doubt_c(aligned) if guide else 0.0
     if wander.caution == 1 and not _restless(detector):
         detector.second_look = SecondLook.start(
             band.cells, len(aligned.readings), band.burst_cells, detector.assessor.chance
