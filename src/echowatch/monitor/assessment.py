@@ -39,7 +39,6 @@ class Assessor:
     previous_noise: float = 1.0
     previous_c: float | None = None
     thermometer_agrees: bool = True
-    doubt_c: float = 0.0  # How far the covariate may be off for good, at some temperatures.
 
     @cached_property
     def chance(self) -> float:

@@ -14,7 +14,7 @@ from echowatch.monitor.assessment import Assessed, Assessor
 from echowatch.monitor.calibration import calibrate
 from echowatch.monitor.ghosts import best_row, pose_to_undo
 from echowatch.monitor.guide import Guide
-from echowatch.monitor.leeway import leeway
+from echowatch.monitor.leeway import covariate_doubt_c, leeway_of
 from echowatch.monitor.noise import cautious
 from echowatch.monitor.outcome import Verdict
 from echowatch.monitor.reading import Evidence, Reading, Scored
@@ -26,7 +26,7 @@ from echowatch.monitor.wander import Wander
 _HOLD = 2  # Odd readings in a row that are taken for interference.
 _DROWNED = 100.0  # Times the expected variance.
 _TELLING = 6.0  # A score this far above chance is worth checking for strain.
-_REFRESH = 16  # Readings between updates of the noise profile.
+_REFRESH = 16  # Readings between updates of the noise profile and the leeway.
 
 
 @dataclass
@@ -40,6 +40,8 @@ class Detector:
     brightness: Singles
     peak: float
     score: Singles
+    leeway: Singles
+    doubt_c: float  # How far the covariate may be off for good, at some temperatures.
     discounts: Doubles = field(default_factory=lambda: np.zeros(0))
     held: list[Reading] = field(default_factory=list)
     odd_run: int = 0
@@ -59,10 +61,12 @@ class Detector:
         assessor = Assessor(start.compensator, start.noise, thermometer, looks, nothing)
         size = np.sqrt(power(start.compensator.reference)) * live_cells(band, aligned.last_cell)
         peak = max(float(size.max()), 1e-30)
+        doubt_c = covariate_doubt_c(aligned) if guide else 0.0
+        leeway = leeway_of(start.learnt, coverage, doubt_c, np.zeros(band.cells, bool))
         return cls(
             band, assessor, start.learnt, start.wander, coverage, aligned.last_cell,
             (size / peak * aligned.has_echoes).astype(np.float32), peak,
-            np.zeros(band.cells, np.float32),
+            np.zeros(band.cells, np.float32), leeway, doubt_c,
         )  # fmt: skip
 
     def observe(self, reading: Reading, masked: Flags) -> Scored | Verdict:
@@ -82,6 +86,9 @@ class Detector:
         else:
             result = self._learn(reading, assessed, quiet)
         self._score(masked)
+        if self.doubt_c and self.learnt.bank.updates % _REFRESH == 0:
+            suspect = self.score > self.assessor.chance + _TELLING
+            self.leeway = leeway_of(self.learnt, self.coverage, self.doubt_c, suspect)
         return result
 
     def accept_step(self, row: int, masked: Flags) -> None:
@@ -107,8 +114,9 @@ class Detector:
     def evidence(self) -> Evidence:
         learnt, noise = self.learnt, self.assessor.noise
         profile = (noise.weights, noise.variance, self.brightness, self.peak)
-        least = leeway(learnt, self.coverage, self.assessor.doubt_c)
-        return Evidence(learnt.bank, learnt.model, self.discounts, *profile, self.score, least)
+        return Evidence(
+            learnt.bank, learnt.model, self.discounts, *profile, self.score, self.leeway
+        )
 
     def coverage_c(self) -> tuple[Doubles, Doubles]:
         """Temperatures on the thermometer's scale, and the readings learnt at each."""

@@ -118,7 +118,7 @@ class Tracker:
         """The cell of the highest score that no known indication accounts for, or -1."""
         return strongest_new(
             evidence.bank.sums, evidence.bank.evidence, evidence.discounts, evidence.score,
-            self.masked, self.allowance, np.full_like(self.allowance, evidence.leeway), threshold,
+            self.masked, self.allowance, evidence.leeway, threshold,
         )  # fmt: skip
 
     def _large_step(self, evidence: Evidence) -> int:

@@ -8,23 +8,39 @@ the error times the baseline's slope. Every reading there shows the same, so it 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from echowatch.dsp.arrays import Singles, power
+from echowatch.dsp.arrays import Flags, Singles, power
 from echowatch.dsp.compile import kernel
 from echowatch.dsp.step_filter import StepFilter
+from echowatch.monitor.alignment import Alignment
 from echowatch.monitor.thermometer import Coverage
 
 # Where the slope is taken, as parts of the readings learnt. Stray modes beat, so one will not do.
 _SHARES = (np.arange(8) + 0.5) / 8
+_DOUBT_C, _DOUBT_PER_SCATTER = 2.0, 6.0
 _REACH = 2  # Cells.
 _SLIGHT = 4.0  # Evidence, in readings against a known baseline.
 
 
-def leeway(learnt: StepFilter, coverage: Coverage, doubt_c: float) -> Singles | float:
-    if not doubt_c:
-        return 0.0
+def covariate_doubt_c(aligned: Alignment) -> float:
+    """How far a guided channel's covariate may be off for good, at some temperatures."""
+    if (measured_c := aligned.temperatures_c) is None:
+        return _DOUBT_C
+    # A new set point is placed by a single reading of the thermometer.
+    scatter_c = float(np.nanstd(measured_c - aligned.covariates_c))
+    return max(_DOUBT_C, _DOUBT_PER_SCATTER * scatter_c)
+
+
+def leeway_of(learnt: StepFilter, coverage: Coverage, doubt_c: float, suspect: Flags) -> Singles:
+    """What the baseline has absorbed of a step at a `suspect` cell must not excuse that step."""
     counts = np.cumsum(coverage.counts)
     usual_c = coverage.centres_c[np.searchsorted(counts, _SHARES * counts[-1])]
-    slopes = np.array([learnt.model.predict(learnt.basis.at(one)[1]) for one in usual_c.tolist()])
+    bank, design = learnt.bank, np.array([learnt.basis.at(one)[1] for one in usual_c.tolist()])
+    slopes = np.array([learnt.model.predict(row) for row in design])
+    if suspect.any():
+        columns = np.flatnonzero(np.tile(suspect, 2))
+        rows = np.tile(bank.best_onsets(np.ones(bank.count))[suspect], 2)
+        steps = bank.sums[rows, columns] / bank.evidence[rows] * (rows >= bank.settled)
+        slopes[:, columns] -= design @ bank.absorbed[rows].T * steps
     nearby = sliding_window_view(np.pad(power(slopes).mean(axis=0), _REACH), 2 * _REACH + 1)
     return np.asarray(doubt_c * np.sqrt(nearby.max(axis=1)), np.float32)
 

@@ -178,9 +178,8 @@ class PublishedDetector:
         size = np.sqrt(power(self.stretcher.reference)) * (weights > 0) * self.stretcher.has_echoes
         brightness = (size / max(size.max(), 1e-30)).astype(np.float32)
         variance = np.full(weights.size, self.variance, np.float32)
-        return Evidence(
-            self.bank, None, discounts, weights, variance, brightness, float(size.max()), self.score
-        )
+        profile = (weights, variance, brightness, float(size.max()))
+        return Evidence(self.bank, None, discounts, *profile, self.score, np.zeros_like(weights))
 
     def coverage_c(self) -> tuple[Doubles, Doubles]:
         return self.coverage.centres_c, self.coverage.counts

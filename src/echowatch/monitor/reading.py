@@ -43,7 +43,7 @@ class Evidence:
     brightness: Singles  # The baseline's envelope, as a part of its highest echo.
     peak: float  # That echo.
     score: Singles
-    leeway: Singles | float = 0.0  # The step that the channel's own error could cause.
+    leeway: Singles  # The step that the channel's own error could cause.
 
     def step_from(self, time: float) -> tuple[Singles, Singles]:
         """Cells that are not monitored have no step, and an infinite error."""

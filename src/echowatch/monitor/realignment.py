@@ -33,7 +33,6 @@ _FINE_STRETCH_C = 0.5
 _FEW_CYCLES = 110
 _SHORT_CYCLES = 220  # Up to here, stray modes keep their likeness over some twenty degrees.
 _WIDE_C = 3.0
-_DOUBT_C, _DOUBT_PER_SCATTER = 2.0, 6.0
 _ROUNDS = 4
 _USUAL_SPREAD, _LAST_STEP_RAD = 3.0, 1e-3
 
@@ -44,15 +43,6 @@ def stretch_is_fine(band: Band, aligned: Alignment) -> bool:
         return True
     # In a short trace full of echoes, as a plate's is, the modes have no time to drift apart.
     return band.end_cycles < _FEW_CYCLES and anchored_share(aligned.reference, live) < DOMINANT
-
-
-def covariate_doubt_c(aligned: Alignment) -> float:
-    """How far a guided channel's covariate may be off for good, at some temperatures."""
-    if (measured_c := aligned.temperatures_c) is None:
-        return _DOUBT_C
-    # A new set point is placed by a single reading of the thermometer.
-    scatter_c = float(np.nanstd(measured_c - aligned.covariates_c))
-    return max(_DOUBT_C, _DOUBT_PER_SCATTER * scatter_c)
 
 
 def choose_guide(band: Band, aligned: Alignment) -> Guide | None:

@@ -13,13 +13,7 @@ from echowatch.monitor.alignment import align
 from echowatch.monitor.detector import Detector
 from echowatch.monitor.options import FEWEST_BASELINES
 from echowatch.monitor.reading import Reading
-from echowatch.monitor.realignment import (
-    can_go_unguided,
-    choose_guide,
-    covariate_doubt_c,
-    realign,
-    stretch_is_fine,
-)
+from echowatch.monitor.realignment import can_go_unguided, choose_guide, realign, stretch_is_fine
 from echowatch.monitor.second_look import SecondLook
 
 _CORRELATED = 0.1
@@ -37,7 +31,6 @@ def commission(band: Band, baselines: list[Reading]) -> Detector:
     wander, half = detector.wander, len(aligned.readings) // 2
     if guide or (aligned.has_echoes and not stretch_is_fine(band, aligned)):
         wander.caution = _MARGIN  # Its pose is least sure at new temperatures, which are to come.
-    detector.assessor.doubt_c = covariate_doubt_c(aligned) if guide else 0.0
     if wander.caution == 1 and not _restless(detector):
         detector.second_look = SecondLook.start(
             band.cells, len(aligned.readings), band.burst_cells, detector.assessor.chance

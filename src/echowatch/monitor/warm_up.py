@@ -1,4 +1,4 @@
-"""Compile or load every kernel before the first reading needs it."""
+"""Compile or load the kernels of a channel with firm echoes, before a reading needs them."""
 
 import numpy as np
 
