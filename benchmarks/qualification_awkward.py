@@ -15,6 +15,7 @@ from echowatch.study.executor import spread
 
 READINGS, ONSET = 1000, 500
 PIPES = {
+    "stray modes of 2%": Pipe(stray_percent=2),
     "two welds": Pipe(welds_m=(6, 12)),
     "one weld": Pipe(welds_m=(8,)),
     "welds of 3%": Pipe(weld_percent=3),

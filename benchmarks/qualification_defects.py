@@ -17,6 +17,7 @@ from echowatch.study.plan import FALSE_CALLS, Question
 from echowatch.study.plan_simulated import plan_simulated, simulated_site
 
 WITHIN_M = 0.15
+BY_A_WELD_M = 0.4
 PLACES_M = 1.0, 23.0  # Welds included.
 CLIMATES = {"ever new set points": Held(), "four recurring set points": Recurring()}
 
@@ -55,7 +56,8 @@ def defect_run(job):
 
 def _result(alarms, defect):
     if not alarms:
-        return "missed", None
+        by_a_weld = min(abs(defect.distance_m - weld_m) for weld_m in Pipe().welds_m) < BY_A_WELD_M
+        return "missed by a weld" if by_a_weld else "missed elsewhere", None
     if alarms[0].reading < defect.onset:
         return "false alarm first", None
     if abs(alarms[0].distance_m - defect.distance_m) > WITHIN_M:
