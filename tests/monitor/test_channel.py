@@ -143,3 +143,8 @@ def test_any_readings_give_finite_scores_or_a_verdict(seed, method, kinds, tempe
             assert np.isfinite(outcome.score).all()
             assert np.isfinite(outcome.residual).all()
         assert all(np.isfinite(found.amplitude_high) for found in outcome.indications)
+
+
+def test_a_sample_rate_too_low_for_the_burst_is_refused_with_the_rate_needed():
+    with pytest.raises(InputError, match="at least 70500 Hz, not 60000 Hz"):
+        Monitor(Setup(60_000.0, 23_500.0))

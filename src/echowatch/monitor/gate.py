@@ -12,6 +12,8 @@ from echowatch.monitor.outcome import Verdict
 FEWEST_CELLS = 24
 MOST_CELLS = 16_384
 USUAL_CYCLES = 8.0
+# With fewer, an echo's mirror image enters the band, and moves against it with temperature.
+FEWEST_SAMPLES_PER_CYCLE = 3
 _REMEMBERED = 8
 
 
@@ -22,10 +24,11 @@ def check_setup(setup: Setup) -> None:
             raise InputError(f"{name} must be a positive number, not {value}")
     if not math.isfinite(setup.start_s):
         raise InputError(f"start_s must be a number, not {setup.start_s}")
-    if setup.frequency_hz is not None and setup.frequency_hz > 0.4 * setup.sample_rate_hz:
+    least_hz = FEWEST_SAMPLES_PER_CYCLE * (setup.frequency_hz or 0)
+    if setup.sample_rate_hz < least_hz:
         raise InputError(
             f"a burst at {setup.frequency_hz:g} Hz needs a sample rate of at least "
-            f"{2.5 * setup.frequency_hz:g} Hz, not {setup.sample_rate_hz:g} Hz"
+            f"{least_hz:g} Hz, not {setup.sample_rate_hz:g} Hz"
         )
 
 

@@ -10,6 +10,7 @@ from echowatch.acquisition import Samples, Setup
 from echowatch.dsp.envelope import Band, find_burst
 from echowatch.errors import InputError
 from echowatch.monitor.gate import (
+    FEWEST_SAMPLES_PER_CYCLE,
     USUAL_CYCLES,
     Gate,
     check_setup,
@@ -106,7 +107,7 @@ class Intake:
             traces = np.array([reading.values[first:] for reading in self.baselines])
             found_hz, found_cycles = find_burst(traces, rate_hz)
             agrees = frequency_hz is None or abs(found_hz / frequency_hz - 1) < 0.2
-            frequency_hz = frequency_hz or min(found_hz, 0.4 * rate_hz)
+            frequency_hz = frequency_hz or min(found_hz, rate_hz / FEWEST_SAMPLES_PER_CYCLE)
             cycles = cycles or (found_cycles if agrees else USUAL_CYCLES)
         first = first_sample(replace(setup, frequency_hz=frequency_hz, cycles=cycles), self.gate_s)
         band = Band(rate_hz, frequency_hz, cycles, setup.start_s, first, self.length)
