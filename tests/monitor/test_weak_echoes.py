@@ -7,7 +7,7 @@ import pytest
 
 from echowatch.monitor import Monitor, Options, Verdict
 from echowatch.monitor.outcome import AlarmKind
-from echowatch.simulate.climate import Daily
+from echowatch.simulate.climate import Daily, Held
 from echowatch.simulate.conditions import PLANT, Fault, FaultKind
 from echowatch.simulate.pipe import Defect, Pipe
 from echowatch.simulate.simulation import Simulation
@@ -103,3 +103,9 @@ def test_a_restored_atlas_continues_exactly():
     restored = Monitor.restore(setup_of(simulation), Options(), monitor.snapshot())
     for reading in list(readings(simulation, 400))[len(outcomes) :]:
         assert restored.feed(*reading).peak_score == monitor.feed(*reading).peak_score
+
+
+def test_a_defect_that_comes_as_the_temperature_moves_does_not_widen_its_own_leeway():
+    pipe = Pipe([Defect(70, distance_m=13, percent=3)], welds_m=(8,))
+    monitor, _ = watch(Simulation(pipe, Held(readings=20)), 74, baselines=40)
+    assert [found.distance_m for found in monitor.indications] == pytest.approx([13], abs=0.15)

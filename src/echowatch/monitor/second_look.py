@@ -11,7 +11,8 @@ from echowatch.dsp.step_filter import StepFilter
 from echowatch.monitor.strain import excess_at
 
 _PERIOD = 4  # Readings.
-_FADING = 0.87  # Per period.
+# Per period. An indication's score must last until the plain one has caught up.
+_FADING, _SLOW_FADING = 0.87, 0.997
 # Scores above chance. The first is the plain one, so that no alarm rests on the learnt prior
 # alone. The second is its promise: what a perfectly known baseline would make of it.
 _SUSPICIOUS, _PROMISING = 2.0, 9.0
@@ -25,7 +26,7 @@ _MOST_BUMPS = 48  # The cost grows as their cube.
 
 @dataclass
 class SecondLook:
-    """`scores` holds what the looks found. It fades, except at the cells of an indication.
+    """`scores` holds what the looks found. It fades.
 
     `handicaps` is how much more promising each cell must be, since it was looked at lately.
     """
@@ -110,7 +111,7 @@ def _most_promising(
     best, cells, reach = (-1, -1, 0.0, 0.0), score.size, reach_of(burst_cells)
     for cell in range(cells):
         handicaps[cell] *= np.float32(_FADING if handicaps[cell] > 0.1 else 0)
-        found[cell] *= np.float32(1 if masked[cell] else _FADING if found[cell] > 0.1 else 0)
+        found[cell] *= np.float32((_SLOW_FADING if masked[cell] else _FADING) * (found[cell] > 0.1))
     for row in range(settled, discounts.size):
         age = now - started[row]
         gain = age * (1 - age / (now + baselines)) / evidence[row]
