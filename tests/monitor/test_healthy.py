@@ -122,3 +122,8 @@ def test_strong_stray_modes_are_no_damage_at_new_set_points(seed):
 def test_a_stretch_that_few_welds_leave_to_wobble_is_no_damage(seed):
     pipe = Pipe(welds_m=(5, 9, 20), weld_percent=10)
     assert not watch(Simulation(pipe, seed=seed), 1000)[0].indications
+
+
+def test_the_portrait_owns_up_to_the_sensitivity_that_a_strained_cell_loses():
+    detectable = watch(Simulation(Pipe(), seed=1341), 1500)[0].portrait().detectable
+    assert detectable[356] > 2.5 * np.nanmedian(detectable)

@@ -10,6 +10,7 @@ from echowatch.monitor.leeway import widening
 from echowatch.monitor.options import ReferenceEcho
 from echowatch.monitor.outcome import Axis, Portrait
 from echowatch.monitor.published import PublishedDetector
+from echowatch.monitor.strain import step_variances
 
 _READINGS = 100
 _NINETY_FIVE_PERCENT = 1.645
@@ -24,7 +25,10 @@ def portray(
     # Registration takes the same share of a defect as of the noise's variance.
     lost = evidence.variance * np.sqrt(evidence.weights)
     variance = detector.step_variance(_READINGS)
-    error = math.sqrt(variance) * lost
+    variances = np.full(lost.size, variance)
+    if model := evidence.model:
+        variances = step_variances(model.coefficients, model.covariance, evidence.weights, variance)
+    error = np.sqrt(variances) * lost
     least = np.maximum(math.sqrt(2 * threshold) * error, evidence.leeway * widening(1 / variance))
     detectable = np.maximum(least + _NINETY_FIVE_PERCENT * error, allowance)
     centres_c, counts = detector.coverage_c()

@@ -36,6 +36,24 @@ def excess_at(
 
 
 @kernel
+def _widened(variance: float, excess: float) -> float:
+    # Besides the lasting error, a prediction between known temperatures is worse than it claims.
+    return variance * (1 + min(excess, 1.0)) + _LASTING * excess
+
+
+@kernel
+def step_variances(
+    coefficients: Floats, covariance: Doubles, weights: Singles, variance: float
+) -> Doubles:
+    """At each cell, what a small step's variance becomes."""
+    nothing, variances = np.zeros(len(covariance)), np.empty(weights.size)
+    for cell in range(weights.size):
+        excess = excess_at(coefficients, covariance, nothing, 0j, cell, float(weights[cell]))
+        variances[cell] = _widened(variance, excess)
+    return variances
+
+
+@kernel
 def temper(
     score: Singles,
     least: float,
@@ -60,8 +78,7 @@ def temper(
             plain = max(plain, size / (2 * variance))
             if 2 * tempered * variance < size < _BEYOND_DOUBT**2:
                 excess = excess_at(coefficients, covariance, absorbed[row], step, cell, weight)
-                # A prediction between known temperatures is worse than its prior says, too.
-                variance += variance * min(excess, 1.0) + _LASTING * excess
+                variance = _widened(variance, excess)
             tempered = max(tempered, size / (2 * variance))
         if tempered < 0.999 * plain:
             score[cell] = np.float32(tempered)

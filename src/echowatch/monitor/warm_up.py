@@ -24,3 +24,4 @@ def warm_up() -> None:
         trace = echo(150, number) + echo(750, number) + size * echo(450, number)
         trace += 1e-3 * np.sin((times + times.size * number) ** 2)
         monitor.feed(np.clip(trace, -0.5, 0.5) if number == FEWEST_BASELINES else trace)
+    monitor.portrait()
