@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from echowatch.dsp.arrays import to_flat
 from echowatch.dsp.basis import Smoothness
-from echowatch.dsp.spectral_prior import ROUNDS, rescore
+from echowatch.dsp.line_spectra import ROUNDS
+from echowatch.dsp.spectral_prior import rescore
 from echowatch.dsp.step_filter import StepFilter
 from tests.dsp import plain
 

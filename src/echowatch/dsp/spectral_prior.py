@@ -2,8 +2,8 @@
 
 The regression's prior lets every cell vary with temperature in every smooth way. A real cell holds
 a few stray echoes, each turning at its own rate, so along the row of bumps its coefficients have a
-spectrum of a few lines. Sparse Bayesian learning (Tipping) finds them. They pin the baseline down
-at temperatures seldom seen, which leaves more of a step to be scored.
+spectrum of a few lines. Once found, they pin the baseline down at temperatures seldom seen, which
+leaves more of a step to be scored.
 
 No reading is needed again: dividing the posterior by the old prior gives back all that they said.
 """
@@ -14,17 +14,12 @@ import numpy as np
 
 from echowatch.dsp.arrays import Doubles, Floats, Integers, Singles, add_scaled, dot
 from echowatch.dsp.compile import kernel
+from echowatch.dsp.line_spectra import LINES, STEP, VALUE, learn_spectra
 from echowatch.dsp.step_filter import StepFilter
 
-# Stopping early keeps the spectrum from closing in on noise, which would overstate the score.
-ROUNDS = 7
-_FIRST_ROUNDS = 3  # These bring most of the gain.
 _LINES_PER_BUMP = 1.5
 _UNMEASURED = 0.98  # The part of its prior variance that such a direction keeps.
 _NEIGHBOURS = 3  # On each side, a quarter of a burst apart.
-# The columns of a table of measurements: the response to a unit step, the value, and then the
-# response to each line of the spectrum and to each measurement's noise.
-_STEP, _VALUE, _LINES = 0, 1, 2
 
 
 def rescore(
@@ -59,24 +54,24 @@ def _rescore(
     lines = math.ceil(_LINES_PER_BUMP * places.size)
     offsets, blur = _neighbours(burst_cells)
     whiten, left = _measured(left, directions)
-    tables = np.zeros((offsets.size, 2, left.size, -((_LINES + lines + left.size) // -16) * 16))
-    _fill_responses(tables[0], whiten, left, places, absorbed, lines)
-    # What the test would keep if these measurements said nothing of a step.
-    direct = np.zeros((offsets.size, 2))
+    columns = -((LINES + lines + left.size) // -16) * 16  # Whole vectors, no remainder.
+    responses = np.zeros((2, left.size, columns))
+    _fill_responses(responses, whiten, left, places, absorbed, lines)
+    # `evidence` and `direct` become what the test would keep if the tables said nothing of a step.
+    tables, direct = np.zeros((offsets.size, 2, left.size, columns)), np.zeros((offsets.size, 2))
     for i in range(left.size):
-        evidence -= left[i] * tables[0, 0, i, _STEP] ** 2
-    for index in range(offsets.size - 1, -1, -1):
+        evidence -= left[i] * responses[0, i, STEP] ** 2
+    for index in range(offsets.size):
         scale = math.sqrt(weights[cell + offsets[index]])
         for part in range(2):
             column, table = cell + offsets[index] + part * weights.size, tables[index, part]
             direct[index, part] = scale * sums[column]
             for i in range(left.size):
-                if index:
-                    add_scaled(table[i], 1.0, tables[0, part, i])
+                add_scaled(table[i], 1.0, responses[part, i])
                 for bump in range(places.size):
-                    table[i, _VALUE] += whiten[i, bump] * scale * coefficients[bump, column]
-                direct[index, part] -= left[i] * tables[0, 0, i, _STEP] * table[i, _VALUE]
-    return _learn_spectra(tables, lines, max(evidence, 1e-9), direct, blur, hopeless)
+                    table[i, VALUE] += whiten[i, bump] * scale * coefficients[bump, column]
+                direct[index, part] -= left[i] * responses[0, i, STEP] * table[i, VALUE]
+    return learn_spectra(tables, lines, max(evidence, 1e-9), direct, blur, hopeless)
 
 
 @kernel
@@ -121,83 +116,7 @@ def _fill_responses(
             real[bump], imag[bump] = math.cos(turn), math.sin(turn)
         for i in range(left.size):
             scale = (1 - left[i]) / math.sqrt(lines)
-            table[0, i, _LINES + line] = scale * dot(whiten[i], real)
-            table[1, i, _LINES + line] = scale * dot(whiten[i], imag)
+            table[0, i, LINES + line] = scale * dot(whiten[i], real)
+            table[1, i, LINES + line] = scale * dot(whiten[i], imag)
     for i in range(left.size):
-        table[0, i, _STEP], table[0, i, _LINES + lines + i] = dot(whiten[i], absorbed), 1.0
-
-
-@kernel
-def _learn_spectra(
-    tables: Doubles, lines: int, evidence: float, direct: Doubles, blur: Doubles, hopeless: float
-) -> float:
-    """Each echo has a power at each line, which it shares among the cells that it covers.
-
-    A step is allowed at every cell, so a defect cannot bend the spectra. Return the first's score.
-    """
-    cells, columns = len(tables), tables.shape[-1]
-    echoes, variances = np.ones((cells, lines)), np.ones(columns)
-    variances[_STEP] = variances[_VALUE] = 0.0
-    spectrum = variances[_LINES : _LINES + lines]
-    for done in range(ROUNDS + 1):
-        found, expected = np.zeros((cells, lines)), np.zeros((cells, lines))
-        for cell in range(cells):
-            spectrum.fill(0)
-            for echo in range(cells):
-                add_scaled(spectrum, blur[cell, echo] / blur[cell].sum(), echoes[echo])
-            score, seen, due = _test(tables[cell], variances, evidence, direct[cell])
-            if cell == 0 and (done == ROUNDS or (done >= _FIRST_ROUNDS and score < hopeless)):
-                return score
-            for echo in range(cells):
-                add_scaled(found[echo], blur[cell, echo], seen[_LINES:])
-                add_scaled(expected[echo], blur[cell, echo], due[_LINES:])
-        for echo in range(cells):
-            for line in range(lines):
-                echoes[echo, line] *= found[echo, line] / expected[echo, line]
-    return 0.0
-
-
-@kernel
-def _test(
-    table: Doubles, variances: Doubles, evidence: float, direct: Doubles
-) -> tuple[float, Doubles, Doubles]:
-    """The score; then the power seen along each column beside the step, and the power due."""
-    real, imag = _decorrelate(table, variances)
-    sums = np.zeros((5, variances.size))
-    due, value_real, value_imag, step_real, step_imag = sums[0], sums[1], sums[2], sums[3], sums[4]
-    for i in range(len(real)):
-        a, b = real[i], imag[i]
-        x, y, u, v = a[_VALUE], b[_VALUE], a[_STEP], b[_STEP]
-        for k in range(a.size):
-            due[k] += a[k] * a[k] + b[k] * b[k]
-            value_real[k] += a[k] * x + b[k] * y
-            value_imag[k] += a[k] * y - b[k] * x
-            step_real[k] += a[k] * u + b[k] * v
-            step_imag[k] += a[k] * v - b[k] * u
-    evidence += due[_STEP]
-    x, y = (direct[0] + value_real[_STEP]) / evidence, (direct[1] + value_imag[_STEP]) / evidence
-    seen = np.empty(due.size)
-    for k in range(due.size):
-        u, v = step_real[k], step_imag[k]
-        seen[k] = ((value_real[k] - u * x + v * y) ** 2 + (value_imag[k] - u * y - v * x) ** 2) / 2
-        due[k] = max(due[k] - (u * u + v * v) / evidence, 1e-12)
-    return (x * x + y * y) * evidence / 2, seen, due
-
-
-@kernel
-def _decorrelate(table: Doubles, variances: Doubles) -> tuple[Doubles, Doubles]:
-    """Combine the measurements so that baseline and noise together are white (Gram-Schmidt)."""
-    real, imag = table[0].copy(), table[1].copy()
-    for i in range(len(real)):
-        a, b = real[i], imag[i]
-        for j in range(i + 1):
-            c, d, x, y = real[j], imag[j], 0.0, 0.0
-            for k in range(a.size):
-                x += variances[k] * (a[k] * c[k] + b[k] * d[k])
-                y += variances[k] * (b[k] * c[k] - a[k] * d[k])
-            if j < i:
-                for k in range(a.size):
-                    a[k], b[k] = a[k] - x * c[k] + y * d[k], b[k] - x * d[k] - y * c[k]
-        for k in range(a.size):
-            a[k], b[k] = a[k] / math.sqrt(x), b[k] / math.sqrt(x)
-    return real, imag
+        table[0, i, STEP], table[0, i, LINES + lines + i] = dot(whiten[i], absorbed), 1.0

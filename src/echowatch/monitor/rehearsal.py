@@ -1,4 +1,4 @@
-"""Let a restless channel's own history say how much change is healthy.
+"""Build a channel's detector, and let its own history say how much change is healthy.
 
 If the baselines are more than temperature and independent noise, a detector built on their first
 half is run over the second. What it would have taken for damage sets the real one's allowances.

@@ -26,7 +26,7 @@ def excess_at(
     weight: float,
 ) -> float:
     """The strain beyond what is easy. What the baseline has absorbed of a step does not count."""
-    cells, energy, measured = coefficients.shape[1] // 2, 0.0, 1e-9
+    cells, energy, measured = coefficients.shape[1] // 2, 0.0, 0.0
     for bump in range(1, len(coefficients)):
         energy += (coefficients[bump, cell] - absorbed[bump] * step.real) ** 2
         energy += (coefficients[bump, cells + cell] - absorbed[bump] * step.imag) ** 2
