@@ -130,9 +130,12 @@ def project_out(
     Weights are per cell. The fit sheds the cells that stand out with a power above `usual`, a
     little at a time, so that the largest go first and their leakage with them.
     """
-    amounts, rest = _least_squares(residual, directions, probes, weights, prior)
-    cut = np.inf
-    for _ in range(12 if usual < np.inf else 0):
+    kept, cut, rounds = weights, np.inf, 12 if usual < np.inf else 0
+    # Kernels are inlined, so each further call in the source would be compiled again.
+    while True:
+        amounts, rest = _least_squares(residual, directions, probes, kept, prior)
+        if (rounds := rounds - 1) < 0:
+            break
         powers = weighted_power(rest, weights)
         peak = largest(powers)
         floor = max(usual, STANDS_OUT * _typical(powers)) if peak > usual else usual
@@ -146,5 +149,4 @@ def project_out(
             kept[i] = weights[i] / (np.float32(1) + ratio * ratio)
         if dot(support, kept) < _LEAST_SUPPORT * dot(support, weights):
             break
-        amounts, rest = _least_squares(residual, directions, probes, kept, prior)
     return amounts, rest

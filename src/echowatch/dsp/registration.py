@@ -16,8 +16,8 @@ POSE_DIRECTIONS = 7
 # The last step is applied to the template, not the reading, so a poor template needs a small one.
 _EXACT_RAD = 2e-4
 # Delays to search in cells, and how much better a rival must fit.
-# The first is for jitter, and the second for a trigger that has moved.
-_SEARCHES = ((3, 1.0), (40, 0.25))
+# The first is no search, the second is for jitter, and the third for a trigger that has moved.
+_SEARCHES = ((0, 1.0), (3, 1.0), (40, 0.25))
 UNSHAPED = np.ones(1, np.float32)
 
 
@@ -148,17 +148,23 @@ def register(envelope: Singles, problem: Problem, guess: Pose, start: tuple[floa
 
     The guess is also the centre of the pose's prior.
     """
-    best = _refine(envelope, problem, guess, start[0], start[1])
     geometry, weights = problem.geometry, problem.weights
+    best, starts = Fit(guess, np.empty(0), envelope, envelope), np.empty((1, 2))
+    starts[0, 0], starts[0, 1] = start
+    # One call of _refine serves all, since each call in the source is compiled afresh.
     for widest_delay, margin in _SEARCHES:
-        # A plain problem's one template fits too loosely to show the need for a wide search.
-        if best.pose.misfit < 1.3 * guess.misfit + 0.01 or (margin < 1 and problem.usual == np.inf):
-            break
-        for found in search(envelope, problem.directions[GAIN], weights, geometry, widest_delay):
+        if widest_delay:
+            # A plain problem's one template fits too loosely to show the need for a wide search.
+            loose = margin < 1 and problem.usual == np.inf
+            if loose or best.pose.misfit < 1.3 * guess.misfit + 0.01:
+                break
+            starts = search(envelope, problem.directions[GAIN], weights, geometry, widest_delay)
+        for found in starts:
             turn = abs(found[0] - best.pose.stretch) * geometry[1] * weights.size
-            if turn > 2 or abs(found[1] - best.pose.delay) > 1:
+            if not widest_delay or turn > 2 or abs(found[1] - best.pose.delay) > 1:
                 rival = _refine(envelope, problem, guess, found[0], found[1])
-                best = rival if rival.pose.misfit < margin * best.pose.misfit else best
+                if not widest_delay or rival.pose.misfit < margin * best.pose.misfit:
+                    best = rival
     return best
 
 
