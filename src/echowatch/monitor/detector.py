@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from echowatch.dsp.arrays import Doubles, Flags, Floats, Singles, largest, power
-from echowatch.dsp.compile import kernel
 from echowatch.dsp.envelope import Band
 from echowatch.dsp.step_filter import StepFilter
 from echowatch.monitor.alignment import Alignment, last_cell, live_cells
@@ -18,7 +17,7 @@ from echowatch.monitor.leeway import covariate_doubt_c, leeway_of
 from echowatch.monitor.noise import cautious
 from echowatch.monitor.outcome import Verdict
 from echowatch.monitor.reading import Evidence, Reading, Scored
-from echowatch.monitor.second_look import SecondLook
+from echowatch.monitor.second_look import SecondLook, lift
 from echowatch.monitor.strain import temper
 from echowatch.monitor.thermometer import Coverage, Thermometer
 from echowatch.monitor.wander import Wander
@@ -71,8 +70,7 @@ class Detector:
 
     def observe(self, reading: Reading, masked: Flags) -> Scored | Verdict:
         """Compensate a reading and learn from it. `masked` marks the cells of known indications."""
-        noise = self.assessor.noise
-        weights, quiet = _unmasked(noise.variance, noise.weights, masked)
+        weights, quiet = self.assessor.noise.unmasked(masked)
         assessed = self.assessor.assess(self.learnt, reading, weights, quiet)
         if isinstance(assessed, Verdict):
             return assessed
@@ -147,8 +145,10 @@ class Detector:
             bank, weights, masked, self.score, self.band.burst_cells, spread
         )
         if self.second_look:
-            self.second_look.lift(self.score, self.learnt, self.discounts, weights, masked)
-        self.peak_score = largest(self.score)
+            self.second_look.review(self.score, self.learnt, self.discounts, weights, masked)
+            self.peak_score = lift(self.score, self.second_look.scores)
+        else:
+            self.peak_score = largest(self.score)
         if self.peak_score > (least := assessor.chance + _TELLING):
             self.peak_score = temper(
                 self.score, least, masked, weights, model.coefficients, model.covariance,
@@ -203,15 +203,3 @@ class Detector:
             self.last_cell = min(end, self.last_cell)
             assessor.noise.refresh(live_cells(self.band, self.last_cell))
         return Scored(fit.covariates, fit.residual, noise, stretch, abs(gain), uncertainty)
-
-
-@kernel
-def _unmasked(variance: Singles, weights: Singles, masked: Flags) -> tuple[Singles, Singles]:
-    """Registration weights, and 1 for each cell that shows noise alone."""
-    fitting, quiet = np.empty(masked.size, np.float32), np.empty(masked.size, np.float32)
-    for i in range(masked.size):
-        live = np.float32(weights[i] > 0)
-        quiet[i] = np.float32(0) if masked[i] else live
-        # A trace of weight keeps the fit defined when indications cover every echo.
-        fitting[i] = (quiet[i] + np.float32(1e-6) * live) / variance[i]
-    return fitting, quiet

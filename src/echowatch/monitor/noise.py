@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from echowatch.dsp.arrays import Doubles, Singles, largest
+from echowatch.dsp.arrays import Doubles, Flags, Singles, largest
 from echowatch.dsp.compile import kernel
 from echowatch.dsp.warp import smooth
 
@@ -54,6 +54,15 @@ class Noise:
         noise.refresh(live)
         return noise
 
+    def __post_init__(self) -> None:
+        self._unmasked = b"", (self.weights, self.weights)
+
+    def unmasked(self, masked: Flags) -> tuple[Singles, Singles]:
+        """Registration weights, and 1 for each cell that shows noise alone."""
+        if (key := masked.tobytes()) != self._unmasked[0]:
+            self._unmasked = key, _unmasked(self.variance, self.weights, masked)
+        return self._unmasked[1]
+
     def learn(self, residual: Singles, variance: float, quiet: Singles) -> None:
         self.readings += 1
         rate = 1 / min(self.readings, _MEMORY)
@@ -68,6 +77,7 @@ class Noise:
         self.variance, self.weights = _profile(
             self.measured, self.kept, live, _SMOOTHING, doubt, self.floor
         )
+        self._unmasked = b"", self._unmasked[1]
 
 
 @kernel
@@ -134,3 +144,14 @@ def measure(
         largest(fresh),
         float(shared / count),
     )
+
+
+@kernel
+def _unmasked(variance: Singles, weights: Singles, masked: Flags) -> tuple[Singles, Singles]:
+    fitting, quiet = np.empty(masked.size, np.float32), np.empty(masked.size, np.float32)
+    for i in range(masked.size):
+        live = np.float32(weights[i] > 0)
+        quiet[i] = np.float32(0) if masked[i] else live
+        # A trace of weight keeps the fit defined when indications cover every echo.
+        fitting[i] = (quiet[i] + np.float32(1e-6) * live) / variance[i]
+    return fitting, quiet

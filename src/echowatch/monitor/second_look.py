@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from echowatch.dsp.arrays import Doubles, Flags, Integers, Singles, power
+from echowatch.dsp.arrays import Doubles, Flags, Integers, Singles, largest, power
 from echowatch.dsp.compile import kernel
 from echowatch.dsp.spectral_prior import reach_of, rescore
 from echowatch.dsp.step_filter import StepFilter
@@ -43,7 +43,7 @@ class SecondLook:
         scores, handicaps = np.zeros((2, cells), np.float32)
         return cls(scores, handicaps, baselines, burst_cells, chance)
 
-    def lift(
+    def review(
         self,
         score: Singles,
         learnt: StepFilter,
@@ -51,7 +51,7 @@ class SecondLook:
         weights: Singles,
         masked: Flags,
     ) -> None:
-        """Raise these scores to what the looks have found, after another if one is due."""
+        """Look at the most promising of these scores, if a look is due."""
         bank, self.wait = learnt.bank, self.wait - 1
         if self.wait <= 0 and len(learnt.basis.bumps) <= _MOST_BUMPS:
             row, cell, promise, gain = _most_promising(
@@ -63,7 +63,6 @@ class SecondLook:
             if row >= 0:
                 doubt = discounts[row] * (1 + _DOUBT_PER_GAIN * max(gain - _LIKELY_GAIN, 0))
                 self._look(learnt, row, cell, weights, promise, doubt)
-        np.maximum(score, self.scores, out=score)
 
     def _look(
         self,
@@ -88,6 +87,14 @@ class SecondLook:
             self.handicaps[near], self.wait = 0, _PERIOD // 2
         else:
             self.handicaps[near] = promise - min(found, enough)
+
+
+@kernel
+def lift(score: Singles, found: Singles) -> float:
+    """Raise the scores to what the looks have found, and return the highest."""
+    for cell in range(score.size):
+        score[cell] = found[cell] if found[cell] > score[cell] else score[cell]
+    return largest(score)
 
 
 @kernel
