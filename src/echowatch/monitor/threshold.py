@@ -9,7 +9,7 @@ HOUR_S = 3600.0
 YEAR_S = 365.25 * 24 * HOUR_S
 # Chance crossings of a threshold h come at this many times exp(-h) per independent cell and
 # reading. Onsets and the peaks between cells add looks; benchmarks/qualification.py checks it.
-_CROSSINGS, _DISCOUNTED_CROSSINGS = 12.0, 3.0
+_CROSSINGS, _DISCOUNTED_CROSSINGS = 12.0, 4.5
 _YOUTH, _YOUNG_READINGS = 0.18, 64
 _MARGIN = 2.0  # A budget is a ceiling, so aim under it.
 _LONGEST_INTERVAL_S = 14 * 24 * HOUR_S
