@@ -30,7 +30,6 @@ class Alignment:
     medoid: Reading
     has_echoes: bool
     last_cell: int
-    end_cycles: float
 
     def head(self, count: int) -> "Alignment":
         first = slice(count)
@@ -99,20 +98,11 @@ def align(band: Band, readings: list[Reading]) -> Alignment:
         told_c = np.array([reading.temperature_c for reading in readings], np.float64)
         known = np.isfinite(told_c)
         told_c[~known] = np.median(told_c[known]) if known.any() else 0.0
-        return Alignment(
-            readings, envelopes, still, told_c, medoid, False, last_cell(band, 0), band.end_cycles
-        )
+        return Alignment(readings, envelopes, still, told_c, medoid, False, last_cell(band, 0))
     kept = np.flatnonzero(misfits < 2 * _UNRELATED).tolist()
     poses = [poses[i] for i in kept]
     end = min(last_cell(band, pose.stretch, pose.delay) for pose in poses)
     wave_c = np.array([pose.stretch for pose in poses]) / STRETCH_PER_C
     return Alignment(
-        [readings[i] for i in kept],
-        registered[kept],
-        poses,
-        wave_c,
-        medoid,
-        True,
-        end,
-        band.end_cycles,
+        [readings[i] for i in kept], registered[kept], poses, wave_c, medoid, True, end
     )

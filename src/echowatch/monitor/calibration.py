@@ -32,7 +32,7 @@ def calibrate(band: Band, aligned: Alignment, guide: Guide | None) -> Calibratio
     peak = float(np.sqrt(power(aligned.reference * both).max()))
     covariates_c, prior = (
         aligned.covariates_c,
-        baseline_fit.scales(band, aligned, ripple_of(aligned) if guide else 0.0)[1],
+        baseline_fit.scales(band, aligned, ripple_of(band) if guide else 0.0)[1],
     )
 
     design = baseline_fit.design_for(covariates_c, prior)

@@ -16,7 +16,7 @@ from echowatch.dsp.envelope import Band
 from echowatch.dsp.projection import free, project_out
 from echowatch.dsp.registration import POSE_DIRECTIONS, STRETCH, directions_of
 from echowatch.dsp.warp import smooth
-from echowatch.monitor.alignment import STRETCH_PER_C, Alignment
+from echowatch.monitor.alignment import STRETCH_PER_C
 from echowatch.monitor.atlas import Atlas
 
 THERMOMETER_ERROR_C = 0.5
@@ -77,8 +77,8 @@ def reads_temperature(stretch_per_c: float) -> bool:
     return stretch_per_c > STRETCH_PER_C / 4
 
 
-def ripple_of(aligned: Alignment) -> float:
-    return max(_LEAST_RIPPLE, _RIPPLE * min(aligned.end_cycles / _LONG_CYCLES, 1.0) ** 2)
+def ripple_of(band: Band) -> float:
+    return max(_LEAST_RIPPLE, _RIPPLE * min(band.end_cycles / _LONG_CYCLES, 1.0) ** 2)
 
 
 def find_anchors(reference: Singles, live: Singles) -> tuple[Singles, float]:

@@ -79,7 +79,7 @@ def can_go_unguided(band: Band, aligned: Alignment, guide: Guide) -> bool:
 def realign(band: Band, aligned: Alignment, guide: Guide, readings: list[Reading]) -> Alignment:
     """Each round registers the baselines against a fit to the round before."""
     live = live_cells(band, aligned.last_cell)
-    sigma, prior = baseline_fit.scales(band, aligned, ripple_of(aligned))
+    sigma, prior = baseline_fit.scales(band, aligned, ripple_of(band))
     weights = live / np.float32(sigma**2)
     rows, rows_c = aligned.reference[None], np.array([guide.origin_c])
     told_c = _temperatures_c(guide, readings, live)
