@@ -25,3 +25,16 @@ def test_a_second_look_finds_what_the_first_misses(monkeypatch):
     monkeypatch.setattr(second_look, "rescore", lambda *_: 0.0)
     assert with_it >= 9
     assert with_it >= found() + 2
+
+
+def test_what_a_look_found_fades_once_the_basis_is_too_large_for_more(monkeypatch):
+    monkeypatch.setattr(second_look, "_MOST_BUMPS", 0)
+    start = second_look.SecondLook.start
+
+    def with_an_old_find(*arguments):
+        look = start(*arguments)
+        look.scores[100] = 15
+        return look
+
+    monkeypatch.setattr(second_look.SecondLook, "start", with_an_old_find)
+    assert watch(Simulation(Pipe()), 200)[0].score[100] < 10

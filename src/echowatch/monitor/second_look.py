@@ -54,14 +54,14 @@ class SecondLook:
     ) -> None:
         """Look at the most promising of these scores, if a look is due."""
         bank, self.wait = learnt.bank, self.wait - 1
-        if self.wait <= 0 and len(learnt.basis.bumps) <= _MOST_BUMPS:
+        if self.wait <= 0:
             row, cell, promise, gain = _most_promising(
                 bank.sums, bank.evidence, bank.started, bank.settled, bank.updates, self.baselines,
                 discounts, score, weights, masked, self.burst_cells, self.chance, self.scores,
                 self.handicaps,
             )  # fmt: skip
             self.wait = _PERIOD
-            if row >= 0:
+            if row >= 0 and len(learnt.basis.bumps) <= _MOST_BUMPS:
                 doubt = discounts[row] * (_DOUBT + _DOUBT_PER_GAIN * max(gain - _LIKELY_GAIN, 0))
                 self._look(learnt, row, cell, weights, promise, doubt)
 
