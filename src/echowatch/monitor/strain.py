@@ -11,7 +11,9 @@ from echowatch.dsp.arrays import Doubles, Flags, Floats, Singles, largest
 from echowatch.dsp.compile import kernel
 
 # Strain is the mean square of a cell's measured coefficients, whose prior variance is 1.
-_EASY, _MOST = 0.3, 6.0  # All but one cell in a hundred is under the first.
+_EASY, _MOST = 0.22, 6.0  # All but one cell in a hundred is under the first.
+# What noise may put into a coefficient that is half measured, as at a steady temperature.
+_CHANCE = 1.0
 _LASTING = 0.04  # The error's variance for each unit of excess, in noise variances.
 _BEYOND_DOUBT = 6.0  # Sigmas.
 
@@ -31,7 +33,7 @@ def excess_at(
         energy += (coefficients[bump, cell] - absorbed[bump] * step.real) ** 2
         energy += (coefficients[bump, cells + cell] - absorbed[bump] * step.imag) ** 2
         measured += 1 - covariance[bump, bump]
-    strain = energy * weight / (2 * max(measured, 1.0))
+    strain = (energy * weight / 2 - _CHANCE) / max(measured, 1.0)
     return min(max(strain - _EASY, 0.0), _MOST)
 
 
