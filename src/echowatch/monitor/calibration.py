@@ -7,6 +7,7 @@ import numpy as np
 from echowatch.dsp.arrays import Doubles, Singles, power
 from echowatch.dsp.basis import MOST_BUMPS, Smoothness
 from echowatch.dsp.envelope import Band
+from echowatch.dsp.registration import directions_of
 from echowatch.dsp.step_filter import StepFilter
 from echowatch.dsp.warp import shape
 from echowatch.monitor import baseline_fit
@@ -67,8 +68,8 @@ def calibrate(band: Band, aligned: Alignment, guide: Guide | None) -> Calibratio
         0.5, 1 - len(shapes) / (2 * looks)
     )
     measured = (power(rest).sum(axis=0) / (2 * freedom)).astype(np.float32)
-    noise_kept = _kept_by_registration(reference, scale[: band.cells] ** 2, correlation)
-    noise_kept = noise_kept if aligned.has_echoes else np.ones_like(live)
+    fitted = directions_of(reference, band.geometry) * scale * aligned.has_echoes
+    noise_kept = _kept_by_registration(fitted, correlation)
     floor = max(
         (baseline_fit.PRECISION * peak) ** 2, 1e-4 * float(np.median(measured[live > 0])), 1e-30
     )
@@ -112,10 +113,20 @@ def _choose_width(covariates_c: Doubles, whitened: Singles, prior: Smoothness) -
     return chosen
 
 
-def _kept_by_registration(reference: Singles, weights: Singles, correlation: Doubles) -> Singles:
-    """Fitting gain and phase takes part of the noise at a large echo, and as much of a defect."""
-    echo = reference * np.tile(np.sqrt(weights), 2)
-    echo /= np.linalg.norm(echo) + 1e-30
-    blurred = shape(echo, np.concatenate([correlation[:0:-1], correlation]).astype(np.float32))
-    taken = (2 * echo * blurred - echo**2 * (echo @ blurred)).reshape(2, -1).sum(axis=0)
-    return np.asarray(np.clip(1 - taken, 0.2, 1.0), np.float32)
+def _kept_by_registration(directions: Singles, correlation: Doubles) -> Singles:
+    """Fitting a pose takes part of the noise at a large echo, and as much of a defect.
+
+    It takes more across the echo's phase than along it, so the rows are the mean part that is left
+    and the most. The directions are whitened.
+    """
+    directions = directions / (np.linalg.norm(directions, axis=1, keepdims=True) + 1e-30)
+    _, sizes, basis = np.linalg.svd(directions, full_matrices=False)
+    basis = basis[sizes > 1e-3]
+    taps = np.concatenate([correlation[:0:-1], correlation]).astype(np.float32)
+    blurred = np.array([shape(row, taps) for row in basis]).reshape(basis.shape)
+    other = 2 * blurred - basis @ blurred.T @ basis
+    parts = len(basis), 2, basis.shape[1] // 2
+    taken = np.einsum("kic,kjc->ijc", basis.reshape(parts), other.reshape(parts))
+    mean = 1 - (taken[0, 0] + taken[1, 1]) / 2
+    most = mean + np.hypot(taken[0, 0] - taken[1, 1], taken[0, 1] + taken[1, 0]) / 2
+    return np.asarray(np.clip([mean, most], 0.2, 1.0), np.float32)

@@ -39,7 +39,7 @@ class Noise:
     """Variances are per component, at the baselines' gain, and in the registered reading."""
 
     measured: Singles
-    kept: Singles  # The part of each cell's noise that registration leaves in the residual.
+    kept: Singles  # Of each cell's noise, what registration leaves: on average, and at most.
     floor: float
     readings: float
     level: float
@@ -84,11 +84,12 @@ class Noise:
 def _profile(
     measured: Singles, kept: Singles, live: Singles, taps: Singles, doubt: float, floor: float
 ) -> tuple[Singles, Singles]:
-    variance, weights = smooth(measured * live, taps), smooth(kept * live, taps)
+    mean, most = kept[0], kept[1]
+    variance, weights = smooth(measured * live, taps), smooth(mean * live, taps)
     for i in range(live.size):
         pooled = variance[i] / max(weights[i], np.float32(1e-6))
-        variance[i] = max(pooled, np.float32(doubt) * measured[i] / kept[i], np.float32(floor))
-        weights[i] = live[i] / (variance[i] * kept[i])
+        variance[i] = max(pooled, np.float32(doubt) * measured[i] / mean[i], np.float32(floor))
+        weights[i] = live[i] / (variance[i] * most[i])
     return variance, weights
 
 
