@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from echowatch.dsp.arrays import Doubles, Singles, power
+from echowatch.dsp.arrays import Doubles, Flags, Singles, power
 from echowatch.dsp.basis import MOST_BUMPS, Smoothness
 from echowatch.dsp.envelope import Band
 from echowatch.dsp.registration import directions_of
@@ -17,6 +17,8 @@ from echowatch.monitor.guide import Guide, ripple_of
 from echowatch.monitor.noise import Noise, cautious
 from echowatch.monitor.wander import LEAST_TOLERANCE, Wander
 
+_USUAL_PEAK = 32.0  # Of a whitened baseline's power.
+
 
 @dataclass
 class Calibration:
@@ -24,6 +26,7 @@ class Calibration:
     learnt: StepFilter
     noise: Noise
     wander: Wander
+    kept: Flags  # The baselines that were no outliers.
 
 
 def calibrate(band: Band, aligned: Alignment, guide: Guide | None) -> Calibration:
@@ -48,6 +51,8 @@ def calibrate(band: Band, aligned: Alignment, guide: Guide | None) -> Calibratio
     reference = values.mean(axis=0)
     values = values - reference
     rest, scale = _whiten(baseline_fit.residuals(design, values)[0], live)
+    # Where more baselines hold interference than can be left out, they all count for less.
+    excess = max(1.0, float(np.quantile(power(rest).max(axis=1), 0.95)) / _USUAL_PEAK)
     correlation = baseline_fit.autocorrelation(rest, band.burst_cells + 1)
     spread = float(2 * np.sum(correlation**2) - 1)
     looks = float(live.sum()) / spread
@@ -90,9 +95,9 @@ def calibrate(band: Band, aligned: Alignment, guide: Guide | None) -> Calibratio
         pose, float(covariates_c[last]),
     )  # fmt: skip
     learnt = StepFilter.from_baselines(
-        kept_c, values, prior, noise=cautious(1.0, 1 / retained.astype(np.float64) - 1)
+        kept_c, values, prior, noise=excess * cautious(1.0, 1 / retained.astype(float) - 1)
     )
-    return Calibration(compensator, learnt, noise, wander)
+    return Calibration(compensator, learnt, noise, wander, kept)
 
 
 def _whiten(rest: Singles, live: Singles) -> tuple[Singles, Singles]:

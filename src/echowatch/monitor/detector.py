@@ -13,6 +13,7 @@ from echowatch.monitor.assessment import Assessed, Assessor
 from echowatch.monitor.calibration import calibrate
 from echowatch.monitor.ghosts import best_row, pose_to_undo
 from echowatch.monitor.guide import Guide
+from echowatch.monitor.interference import Interference
 from echowatch.monitor.leeway import covariate_doubt_c, leeway_of
 from echowatch.monitor.noise import cautious
 from echowatch.monitor.outcome import Verdict
@@ -34,6 +35,7 @@ class Detector:
     assessor: Assessor
     learnt: StepFilter
     wander: Wander
+    interference: Interference
     coverage: Coverage
     last_cell: int
     brightness: Singles
@@ -62,8 +64,9 @@ class Detector:
         peak = max(float(size.max()), 1e-30)
         doubt_c = covariate_doubt_c(aligned) if guide else 0.0
         leeway = leeway_of(start.learnt, coverage, doubt_c, np.zeros(band.cells, bool))
+        interference = Interference(float(1 - start.kept.mean()))
         return cls(
-            band, assessor, start.learnt, start.wander, coverage, aligned.last_cell,
+            band, assessor, start.learnt, start.wander, interference, coverage, aligned.last_cell,
             (size / peak * aligned.has_echoes).astype(np.float32), peak,
             np.zeros(band.cells, np.float32), leeway, doubt_c,
         )  # fmt: skip
@@ -74,6 +77,7 @@ class Detector:
         assessed = self.assessor.assess(self.learnt, reading, weights, quiet)
         if isinstance(assessed, Verdict):
             return assessed
+        self.interference.note(assessed.odd)
         self.odd_run = self.odd_run + 1 if assessed.odd else 0
         if 0 < self.odd_run <= _HOLD:
             self.held.append(reading)
@@ -176,12 +180,10 @@ class Detector:
             return Verdict.NOISY
         noise, uncertainty = plain + fit.blur, fit.uncertainty
         # A noisy reading counts for less; what it shares with the previous one is not noise.
-        excess = max(surprise.fresh_level, 2 * surprise.fresh_peak / assessor.odd_peak - 1)
-        if excess > 1 + 3.5 / math.sqrt(assessor.looks):
-            noise += (excess - 1) * (noise + uncertainty)
-        if assessor.previous_noise > 3 * plain and uncertainty < plain:
-            # In a run of interference, two bursts can fall alike by chance.
-            noise = max(noise, assessor.previous_noise / 2)
+        excess = self.interference.excess(surprise, assessor.looks, self.wander.caution)
+        if surprise.fresh_level > 1 + 3.5 / math.sqrt(assessor.looks):
+            excess = max(excess, surprise.fresh_level)
+        noise += (excess - 1) * (noise + uncertainty)
         trusted = cautious(noise, uncertainty)
         if self.wander.drift:
             self.learnt.drift(self.wander.drift)
@@ -192,7 +194,7 @@ class Detector:
             self.wander.follow(surprise.persistence)
             assessor.noise.follow(surprise.level if surprise.level < 2 else surprise.fresh_level)
             if surprise.level < 2:
-                assessor.noise.learn(fit.residual, variance, quiet)
+                assessor.noise.learn(fit.residual, plain + fit.blur + uncertainty, quiet)
         assessor.accept(reading, fit, fit.residual * (trusted / variance), noise)
         self.coverage.add(fit.covariate_c)
 

@@ -30,6 +30,7 @@ class Surprise(NamedTuple):
 
     level: float
     fresh_level: float  # Of the part that the previous reading did not show too.
+    peak: float  # Known indications count only for what is fresh in them.
     fresh_peak: float
     persistence: float  # The part shared with the previous reading.
 
@@ -118,14 +119,14 @@ def measure(
     quiet: Singles,
     variance: float,
     previous_variance: float,
-) -> tuple[float, float, float, float]:
-    """The fields of a Surprise. Levels count the quiet cells; the peak counts all."""
+) -> tuple[float, float, float, float, float]:
+    """The fields of a Surprise. Levels count the quiet cells; peaks count all."""
     f = np.float32
     cells = weights.size
     imag, previous_imag = residual[cells:], previous[cells:]
     alone, paired = f(0.5 / variance), f(2 * (variance + previous_variance))
     seen = f(2 * _SEEN * previous_variance)
-    fresh = np.empty(cells, np.float32)
+    plain, fresh = np.empty(cells, np.float32), np.empty(cells, np.float32)
     level, moved, shared, count = f(0), f(0), f(0), f(1e-6)
     for i in range(cells):
         x, y, a, b = residual[i], imag[i], previous[i], previous_imag[i]
@@ -135,14 +136,17 @@ def measure(
         change = ((x - a) * (x - a) + (y - b) * (y - b)) * weights[i]
         change /= paired + (f(0.004) * before if change < f(0.1) * before else f(0))
         fresh[i] = change if change < power and before > seen else power
-        level += power * quiet[i]
+        plain[i] = power * quiet[i]
+        level += plain[i]
         moved += change * quiet[i]
         shared += (x * a + y * b) * weights[i] * alone * quiet[i]
         count += quiet[i]
+    fresh_peak = largest(fresh)
     return (
         float(level / count),
         float(min(level, moved) / count),
-        largest(fresh),
+        max(largest(plain), fresh_peak),
+        fresh_peak,
         float(shared / count),
     )
 
