@@ -20,6 +20,7 @@ _FAINT_SIGMAS, _MOST_NARROWING = 0.008, 1.7
 PRECISION = 2e-5
 MOST_PATTERNS = 8
 _ODD_PEAK, _ODD_LEVEL = 16.0, 3.0
+_MOSTLY_CLEAN, _ALONE = 0.85, 0.7
 _TAPS = np.hanning(19).astype(np.float32)
 
 
@@ -97,6 +98,9 @@ def without_outliers(design: Doubles, values: Singles, live: Singles) -> Flags:
         if not worst.size:
             break
         kept[np.flatnonzero(kept)[worst[oddness[worst] >= 1]]] = False
+    if kept.mean() < _MOSTLY_CLEAN:
+        # Interference is common, and would not show in a reading that is alone at its temperature.
+        kept[kept] = residuals(design[kept], values[kept])[1] > min(_ALONE, np.median(retained))
     return kept
 
 
