@@ -20,7 +20,6 @@ _HOPELESS, _ENCOURAGING = 0.6, 1.2  # Of a promising score.
 _YOUNGEST, _OLDEST = 16, 1024  # Readings since the onset.
 # A gain is the evidence that a known baseline would give, over what there is.
 _LEAST_GAIN, _LIKELY_GAIN, _MOST_GAIN = 1.2, 3.0, 10.0
-_DOUBT = 1.05  # A second test adds chance crossings, which must fit in the same budget.
 _DOUBT_PER_GAIN = 0.05  # Past the likely gain it extrapolates, and is too sure of itself.
 _MOST_BUMPS = 48  # The cost grows as their cube.
 
@@ -62,7 +61,7 @@ class SecondLook:
             )  # fmt: skip
             self.wait = _PERIOD
             if row >= 0 and len(learnt.basis.bumps) <= _MOST_BUMPS:
-                doubt = discounts[row] * (_DOUBT + _DOUBT_PER_GAIN * max(gain - _LIKELY_GAIN, 0))
+                doubt = discounts[row] * (1 + _DOUBT_PER_GAIN * max(gain - _LIKELY_GAIN, 0))
                 self._look(learnt, row, cell, weights, promise, doubt)
 
     def _look(
