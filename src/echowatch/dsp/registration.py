@@ -18,6 +18,9 @@ _EXACT_RAD = 2e-4
 # Delays to search in cells, and how much better a rival must fit.
 # The first is no search, the second is for jitter, and the third for a trigger that has moved.
 _SEARCHES = ((0, 1.0), (3, 1.0), (40, 0.25))
+# With few echoes, a stretch that is a whole cycle out fits nearly as well, and stray modes can
+# tip the balance. But it moves the delay, which a trigger seldom does by this many cells.
+_SLIP, _AGAINST_SLIP = 0.25, 0.6
 UNSHAPED = np.ones(1, np.float32)
 
 
@@ -143,6 +146,16 @@ def _refine(envelope: Singles, problem: Problem, guess: Pose, stretch: float, de
 
 
 @kernel
+def _slip(pose: Pose, guess: Pose) -> float:
+    return min(((pose.delay - guess.delay) / _SLIP) ** 2, 1.0)
+
+
+@kernel
+def _cost(pose: Pose, guess: Pose) -> float:
+    return pose.misfit * (1 + _AGAINST_SLIP * _slip(pose, guess))
+
+
+@kernel
 def register(envelope: Singles, problem: Problem, guess: Pose, start: tuple[float, float]) -> Fit:
     """Fit from a stretch and a delay, and search afresh if that ends clearly worse than the guess.
 
@@ -156,14 +169,15 @@ def register(envelope: Singles, problem: Problem, guess: Pose, start: tuple[floa
         if widest_delay:
             # A plain problem's one template fits too loosely to show the need for a wide search.
             loose = margin < 1 and problem.usual == np.inf
-            if loose or best.pose.misfit < 1.3 * guess.misfit + 0.01:
+            slipped = margin == 1 and guess.misfit < 1 and _slip(best.pose, guess) == 1
+            if loose or (best.pose.misfit < 1.3 * guess.misfit + 0.01 and not slipped):
                 break
             starts = search(envelope, problem.directions[GAIN], weights, geometry, widest_delay)
         for found in starts:
             turn = abs(found[0] - best.pose.stretch) * geometry[1] * weights.size
             if not widest_delay or turn > 2 or abs(found[1] - best.pose.delay) > 1:
                 rival = _refine(envelope, problem, guess, found[0], found[1])
-                if not widest_delay or rival.pose.misfit < margin * best.pose.misfit:
+                if not widest_delay or _cost(rival.pose, guess) < margin * _cost(best.pose, guess):
                     best = rival
     return best
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
@@ -53,7 +54,8 @@ class Detector:
     def from_baselines(cls, band: Band, aligned: Alignment, guide: Guide | None) -> "Detector":
         start = calibrate(band, aligned, guide)
         thermometer, coverage = Thermometer(), Coverage(0, np.zeros(0))
-        for reading, wave_c in zip(aligned.readings, aligned.covariates_c.tolist(), strict=True):
+        placed = zip(aligned.readings, aligned.covariates_c.tolist(), strict=True)
+        for reading, wave_c in compress(placed, start.kept):
             coverage.add(wave_c)
             if reading.temperature_c is not None:
                 thermometer.learn(wave_c, reading.temperature_c)
