@@ -9,6 +9,7 @@ from echowatch.dsp.arrays import Singles, add_scaled
 from echowatch.dsp.compile import kernel
 
 REACH = 4  # Cells that the interpolator reads on each side.
+_BLOCK = 32
 
 
 @kernel
@@ -60,13 +61,19 @@ def _interpolate(source: Singles, fraction: float, slope: float, target: Singles
 
 @kernel
 def _rotate(envelope: Singles, angle: float, slope: float) -> None:
-    cells = envelope.size // 2
-    phasor, step = cmath.exp(1j * angle), cmath.exp(1j * slope)
-    real, imag = envelope[:cells], envelope[cells:]
-    for i in range(cells):
-        value = complex(real[i], imag[i]) * phasor
-        real[i], imag[i] = value.real, value.imag
-        phasor *= step
+    cells, step = envelope.size // 2, cmath.exp(1j * slope)
+    cos, sin = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
+    leap, phasor = 1 + 0j, cmath.exp(1j * angle)
+    for i in range(_BLOCK):
+        cos[i], sin[i], leap = leap.real, leap.imag, leap * step
+    # One running phasor would make each cell wait for the last.
+    for begin in range(0, cells, _BLOCK):
+        a, b = np.float32(phasor.real), np.float32(phasor.imag)
+        real, imag = envelope[begin:cells], envelope[cells + begin :]
+        for i in range(min(_BLOCK, real.size)):
+            c, s = a * cos[i] - b * sin[i], a * sin[i] + b * cos[i]
+            real[i], imag[i] = real[i] * c - imag[i] * s, real[i] * s + imag[i] * c
+        phasor *= leap
 
 
 @kernel
