@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from echowatch.monitor import Monitor, ReferenceEcho
-from echowatch.simulate.climate import Daily, Held
+from echowatch.simulate.climate import Daily, Fixed, Held
 from echowatch.simulate.conditions import HARSH
 from echowatch.simulate.pipe import Defect, Pipe
 from echowatch.simulate.simulation import Simulation
@@ -93,3 +93,12 @@ def test_the_size_said_to_be_detectable_is_found_and_a_third_of_it_is_not():
 
     assert sum(found(1, seed) for seed in range(6)) >= 5
     assert sum(found(1 / 3, seed) for seed in range(6)) <= 1
+
+
+@pytest.mark.parametrize("seed", [3, 21, 28, 33])
+def test_one_sigma_is_found_all_along_a_pipe_at_a_steady_temperature(seed):
+    places_m = [3, 7, 10, 14, 19, 21]
+    pipe = Pipe([Defect(800, distance_m=place_m, sigmas=1.0) for place_m in places_m])
+    monitor, _ = watch(Simulation(pipe, Fixed(), seed=seed), 900)
+    found_m = sorted(found.distance_m for found in monitor.indications)
+    assert found_m == pytest.approx(places_m, abs=0.15)

@@ -127,3 +127,21 @@ def test_a_stretch_that_few_welds_leave_to_wobble_is_no_damage(seed):
 def test_the_portrait_owns_up_to_the_sensitivity_that_a_strained_cell_loses():
     detectable = watch(Simulation(Pipe(), seed=1341), 1500)[0].portrait().detectable
     assert detectable[356] > 2.5 * np.nanmedian(detectable)
+
+
+def test_chance_is_as_likely_beside_a_weld_as_elsewhere():
+    """Fitting a pose takes noise from a large echo, and more of it in one phase than the other."""
+    monitor, outcomes = watch(Simulation(Pipe(), Fixed()), 3000)
+    weights = monitor._state.watching.detector.assessor.noise.weights
+    scored = np.array([one.residual for one in outcomes[300:] if one.residual is not None])
+    most = (np.mean(np.abs(scored) ** 2, axis=0) + np.abs(np.mean(scored**2, axis=0))) * weights
+    near = np.abs(monitor.axis.times_s * 3240 / 2 - 5) < 0.6
+    assert most[near] == pytest.approx(np.median(most), rel=0.13)
+
+
+TWO_ECHOES = Pipe(welds_m=(6.88, 25.24), weld_percent=10, stray_echoes=80, noise=1e-3, samples=4000)
+
+
+def test_two_echoes_are_not_registered_a_cycle_out_at_a_new_set_point():
+    monitor, outcomes = watch(Simulation(replace(TWO_ECHOES, cycles=10), seed=1818), 700)
+    assert (monitor.indications, troubles(outcomes)) == ((), set())
