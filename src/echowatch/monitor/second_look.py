@@ -54,10 +54,10 @@ class SecondLook:
         """Look at the most promising of these scores, if a look is due."""
         bank, self.wait = learnt.bank, self.wait - 1
         if self.wait <= 0:
+            _fade(self.scores, self.handicaps, masked)
             row, cell, promise, gain = _most_promising(
                 bank.sums, bank.evidence, bank.started, bank.settled, bank.updates, self.baselines,
-                discounts, score, weights, masked, self.burst_cells, self.chance, self.scores,
-                self.handicaps,
+                discounts, score, weights, masked, self.burst_cells, self.chance, self.handicaps,
             )  # fmt: skip
             self.wait = _PERIOD
             if row >= 0 and len(learnt.basis.bumps) <= _MOST_BUMPS:
@@ -98,6 +98,13 @@ def lift(score: Singles, found: Singles) -> float:
 
 
 @kernel
+def _fade(found: Singles, handicaps: Singles, masked: Flags) -> None:
+    for cell in range(found.size):
+        handicaps[cell] *= np.float32(_FADING if handicaps[cell] > 0.1 else 0)
+        found[cell] *= np.float32((_SLOW_FADING if masked[cell] else _FADING) * (found[cell] > 0.1))
+
+
+@kernel
 def _most_promising(
     sums: Singles,
     evidence: Doubles,
@@ -111,14 +118,10 @@ def _most_promising(
     masked: Flags,
     burst_cells: int,
     chance: float,
-    found: Singles,
     handicaps: Singles,
 ) -> tuple[int, int, float, float]:
-    """Let earlier looks fade. Return an onset (or -1), a cell, their promise and its gain."""
+    """Return an onset (or -1), a cell, their promise and its gain."""
     best, cells, reach = (-1, -1, 0.0, 0.0), score.size, reach_of(burst_cells)
-    for cell in range(cells):
-        handicaps[cell] *= np.float32(_FADING if handicaps[cell] > 0.1 else 0)
-        found[cell] *= np.float32((_SLOW_FADING if masked[cell] else _FADING) * (found[cell] > 0.1))
     for row in range(settled, discounts.size):
         age = now - started[row]
         gain = age * (1 - age / (now + baselines)) / evidence[row]
