@@ -39,11 +39,11 @@ def commission(band: Band, baselines: list[Reading]) -> Detector:
         return detector
 
     understudy = Detector.from_baselines(band, aligned.head(half), guide)
-    understudy.wander.tolerance = math.inf
+    understudy.wander.tolerance, understudy.wander.caution = math.inf, _MARGIN
     unmasked, peak = np.zeros(band.cells, bool), 0.0
     for reading in aligned.readings[half:]:
         understudy.observe(reading, unmasked)
-        peak = max(peak, float(understudy.score.max()))
+        peak = max(peak, _MARGIN * float(understudy.score.max()))
         wander.tolerance = max(wander.tolerance, understudy.wander.widespread)
     # Gaussian noise would have peaked at about this, over so many cells and readings.
     wander.caution = _MARGIN * max(1.0, peak / math.log(1.5 * understudy.assessor.looks * half))

@@ -5,6 +5,7 @@ each onset's score is divided by its level over the rest of the trace, but only 
 one the channel's history makes plausible. A larger change across the trace is not excused.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,11 +13,13 @@ import numpy as np
 from echowatch.dsp.arrays import Doubles, Flags, Integers, Singles
 from echowatch.dsp.compile import kernel
 from echowatch.dsp.glr import OnsetBank, best_scores, levels_of
+from echowatch.dsp.projection import weighted_power
 from echowatch.monitor.threshold import youth_discount
 
 LEAST_TOLERANCE = 0.25
 _MEMORY = 200
 _SETTLING = 30
+_STANDS_OUT = 4.0  # Times the level.
 # The random walk's variance per reading, in noise variances. The upper limit stops a change across
 # the trace from being followed, unless it is slower than about a sigma in 100 readings.
 _LEAST_DRIFT = 1e-7
@@ -86,6 +89,10 @@ def _score(
     widespread = 0.0
     for row in range(settled, levels.size):
         excess = levels[row] - 1
+        if excess > slack:
+            # Or a few defects would excuse each other.
+            typical = _typical(weighted_power(sums[row], rest), cells, _STANDS_OUT * caution)
+            excess = typical / (2 * max(evidence[row], 1e-20)) - 1
         age = now - started[row]
         # At a new temperature the evidence is slight, and the level rests on the prior.
         exposure = max(evidence[row], min(age, _SETTLING))
@@ -101,6 +108,20 @@ def _score(
             old, old_count = old + 1 + excess, old_count + 1
     score = best_scores(sums, evidence, count, weights, discounts)
     return discounts, score, (old / old_count) / max(young / young_count, 1.0), widespread
+
+
+@kernel
+def _typical(shares: Singles, cells: int, stands_out: float) -> float:
+    """The sum of the cells' shares, as if the few that stand out were like the rest."""
+    whole = level = float(shares.sum())
+    trimmed = 1 - stands_out / math.expm1(stands_out)  # What the cut leaves of noise's mean.
+    for _ in range(3):
+        total, outliers, cut = np.float32(0), np.int32(0), np.float32(stands_out * level / cells)
+        for i in range(shares.size):
+            total += shares[i] if shares[i] < cut else np.float32(0)
+            outliers = np.int32(outliers + (shares[i] >= cut))
+        level = min(total * cells / max(cells - outliers, 1) / trimmed, whole)
+    return level
 
 
 @kernel
