@@ -120,7 +120,7 @@ def _typical(shares: Singles, cells: int, stands_out: float) -> float:
         for i in range(shares.size):
             total += shares[i] if shares[i] < cut else np.float32(0)
             outliers = np.int32(outliers + (shares[i] >= cut))
-        level = min(total * cells / max(cells - outliers, 1) / trimmed, whole)
+        level = min(float(total) * cells / max(cells - int(outliers), 1) / trimmed, whole)
     return level
 
 
