@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from echowatch.dsp.arrays import Doubles, Floats, add_scaled, dot
+from echowatch.dsp.arrays import Doubles, Flags, Floats, add_scaled, dot
 from echowatch.dsp.compile import kernel
 
 
@@ -32,6 +32,11 @@ class Regression:
         self.coefficients = np.pad(self.coefficients, ((0, added), (0, 0)))
         self.covariance = np.pad(self.covariance, (0, added))
         self.covariance[known:, known:] = np.eye(added)
+
+    def keep(self, kept: Flags) -> None:
+        """Drop covariates that will be zero from now on. That changes no other prediction."""
+        self.coefficients = self.coefficients[kept]
+        self.covariance = self.covariance[np.ix_(kept, kept)]
 
 
 def fit(design: Doubles, targets: Floats) -> Regression:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from echowatch.dsp.arrays import Doubles, Floats, dot
+from echowatch.dsp.arrays import Doubles, Flags, Floats, dot
 from echowatch.dsp.compile import kernel
 from echowatch.dsp.regression import Regression, absorb, combine
 from echowatch.monitor.reading import Evidence, Scored
@@ -64,6 +64,12 @@ class Sizer:
             scored.uncertainty > _FAMILIAR,
         )  # fmt: skip
         self.echo = complex(real, imag)
+
+    def keep(self, kept: Flags) -> None:
+        """Follow the channel's baseline in dropping covariates."""
+        kept = kept[: len(self.seen)]
+        self.seen = self.seen[kept]
+        self.filter.keep(np.concatenate([np.ones(_BASELINE, bool), kept]))
 
     def rebase(self, evidence: Evidence) -> None:
         self.seen = _column(evidence, self.cell) / self.sigma
