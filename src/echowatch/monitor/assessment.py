@@ -9,7 +9,7 @@ from echowatch.dsp.arrays import Singles
 from echowatch.dsp.step_filter import StepFilter
 from echowatch.monitor import guided
 from echowatch.monitor.compensation import Compensated, Compensator
-from echowatch.monitor.guide import Guide, reads_temperature
+from echowatch.monitor.guide import Guide
 from echowatch.monitor.noise import Noise, Surprise, measure
 from echowatch.monitor.outcome import Verdict
 from echowatch.monitor.reading import Reading
@@ -17,6 +17,7 @@ from echowatch.monitor.thermometer import Thermometer
 
 _ODD_LEVEL = 3.0
 _WIDEST_DELAY = 4.0  # Cells. With more, the first monitored ones would be empty.
+_STRANGERS = 8  # Readings in a row that changes of temperature may leave unplaced.
 _OVERFLOW = 1e16  # Sums of a larger surprise would not fit in single precision.
 
 
@@ -64,35 +65,33 @@ class Assessor:
     def accept(self, reading: Reading, fit: Compensated, left: Singles, noise: float) -> None:
         self.previous, self.previous_noise, self.previous_c = left, noise, reading.temperature_c
         self.compensator.accept(fit)
-        guide = self.compensator.guide
-        if reading.temperature_c is not None and (not guide or guide.has_thermometer):
+        if reading.temperature_c is None:
+            self.thermometer.learn(fit.covariate_c, None)
+        else:
             self.thermometer_agrees = self.thermometer.agrees(
                 fit.covariate_c, reading.temperature_c
             )
-        if guide and fit.told_c is not None and self.thermometer_agrees:
+        if (guide := self.compensator.guide) and guide.atlas and fit.told_c is not None:
             guide.atlas.note(reading.values, fit.told_c)
 
     def _warming_c(self, now_c: float | None) -> float:
         """The change of covariate that the thermometer suggests since the last reading."""
         if now_c is None or self.previous_c is None or not self.thermometer_agrees:
             return 0.0
-        warming_c = (now_c - self.previous_c) / max(self.thermometer.slope, 0.2)
+        slope = self.thermometer.line_at(self.compensator.covariate_c).slope
+        warming_c = (now_c - self.previous_c) / max(slope, 0.2)
         return warming_c if 1 < abs(warming_c) < 100 else 0.0
 
     def _guided(
         self, guide: Guide, learnt: StepFilter, reading: Reading, weights: Singles, quiet: Singles
     ) -> Assessed | Verdict:
         compensator, measured_c = self.compensator, reading.temperature_c
-        told_c: float | None
-        if guide.has_thermometer and not reads_temperature(guide.stretch_per_c):
-            told_c = compensator.covariate_c if measured_c is None else measured_c
+        if guide.atlas:
+            told_c = guide.atlas.place(reading.values, quiet, compensator.covariate_c)
+            if told_c is None:
+                return Verdict.HELD if guide.atlas.strangers < _STRANGERS else Verdict.OUT_OF_RANGE
         else:
-            told_c = guide.atlas.read(reading.values, quiet, compensator.covariate_c)
-            if guide.has_thermometer:
-                told_c = guide.reconcile(told_c, measured_c, self.thermometer_agrees)
-        if told_c is None:
-            self.thermometer_agrees &= measured_c is None
-            return Verdict.OUT_OF_RANGE
+            told_c = compensator.covariate_c if measured_c is None else measured_c
         fit = guided.compensate(compensator, guide, learnt, reading.values, weights, told_c)
         return self._judge(fit, quiet)
 

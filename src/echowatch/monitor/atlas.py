@@ -13,18 +13,19 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from echowatch.dsp.arrays import Doubles, Integers, Singles, dot, power, to_complex
 from echowatch.dsp.compile import kernel
 from echowatch.dsp.envelope import Band
 from echowatch.dsp.warp import warp
+from echowatch.monitor.alignment import STRETCH_PER_C
 
 _ISLAND_C = 500.0  # From one island to the next.
 # In radians of the carrier at the end of the trace: the search's step, and the waypoints' spacing.
 _STEP_RAD, _SPACING_RAD = 0.3, 1.0
 _NEARBY_STEPS = 4
 _REACH_C = 50.0  # Beyond an island's outermost waypoints.
-_MOST_WAYPOINTS = 64
 _MOST_GAIN = 1.3  # Against a waypoint. A trace that is louder still holds something new.
 _SAME = 0.3  # With less amiss, a match needs no wider search.
 _LINKED = 0.5  # With less in common, it does not place the reading.
@@ -41,30 +42,45 @@ class Match(NamedTuple):
     place_c: float
 
 
+def island_of(place_c: ArrayLike) -> Integers:
+    return np.asarray(np.rint(np.divide(place_c, _ISLAND_C)), np.int64)
+
+
+def within_island_c(place_c: float) -> float:
+    """The part of a place that is temperature."""
+    return place_c - _ISLAND_C * round(place_c / _ISLAND_C)
+
+
 @dataclass
 class Atlas:
-    """A place is a temperature, plus a multiple of `_ISLAND_C` on all but the first island."""
+    """A place is the warming since the first waypoint, plus `_ISLAND_C` for each island."""
 
     band: Band
-    stretch_per_c: float
     floor: float  # The usual size of the envelope between the firm echoes.
     waypoints: Singles
     waypoints_c: Doubles
     latest: Singles
+    stranger: Singles  # The last reading that was like no waypoint.
+    strangers: int = 0  # How many have come in a row.
 
     @classmethod
-    def start(
-        cls, band: Band, stretch_per_c: float, floor: float, first: Singles, first_c: float
-    ) -> "Atlas":
-        return cls(band, stretch_per_c, floor, first[None], np.array([first_c]), first)
+    def start(cls, band: Band, floor: float, first: Singles) -> "Atlas":
+        return cls(band, floor, first[None], np.zeros(1), first, first)
 
     @property
     def _turn_per_c(self) -> float:
-        return math.tau * self.band.end_cycles * self.stretch_per_c
+        return math.tau * self.band.end_cycles * STRETCH_PER_C
 
-    def island_c(self, place_c: float) -> float:
-        """The part of a place that is not temperature."""
-        return _ISLAND_C * round((place_c - float(self.waypoints_c[0])) / _ISLAND_C)
+    def place(self, envelope: Singles, live: Singles, last_c: float) -> float | None:
+        """As `read`, but it takes two like readings to begin an island: noise does not repeat."""
+        place_c = self.read(envelope, live, last_c)
+        if np.abs(self.waypoints_c - place_c).min() < 2 * _REACH_C:
+            self.strangers = 0
+            return place_c
+        now, before = (to_complex(one) * live for one in (envelope, self.stranger))
+        shared = abs(np.vdot(now, before)) / (np.linalg.norm(now) * np.linalg.norm(before) + 1e-30)
+        self.stranger, self.strangers = envelope, self.strangers + 1
+        return place_c if shared**2 > _LINKED else None
 
     def read(self, envelope: Singles, live: Singles, last_c: float) -> float:
         """The place of a reading. `live` is 1 at the cells to go by."""
@@ -78,13 +94,14 @@ class Atlas:
         # Damage and a dead sensor must not escape to a temperature never seen.
         if not self._as_loud_as_latest(envelope, live):
             return nearby.place_c if nearby.explained > _LINKED else last_c
-        islands_c = np.array([self.island_c(one) for one in self.waypoints_c.tolist()])
-        groups = [self.waypoints_c[islands_c == one] for one in np.unique(islands_c)]
+        islands = island_of(self.waypoints_c)
+        groups = [self.waypoints_c[islands == one] for one in np.unique(islands)]
         spans = [np.arange(own.min() - _REACH_C, own.max() + _REACH_C, step_c) for own in groups]
         _, found, _, place_c = max(self._best(envelope, live, span) for span in spans)
         if found > _LINKED:
             return place_c
-        return place_c - self.island_c(place_c) + float(islands_c.max()) + _ISLAND_C
+        vacant = min(set(range(islands.size + 1)) - set(islands.tolist()))
+        return within_island_c(place_c) + _ISLAND_C * vacant
 
     def gap(self, place_c: float) -> float:
         """The way to the nearest waypoint, in their spacings."""
@@ -93,9 +110,14 @@ class Atlas:
     def note(self, envelope: Singles, place_c: float) -> None:
         interfered = dot(envelope, envelope) > _BURST * dot(self.latest, self.latest)
         self.latest = envelope
-        if not interfered and self.gap(place_c) > 1 and len(self.waypoints) < _MOST_WAYPOINTS:
+        if not interfered and self.gap(place_c) > 1:
             self.waypoints = np.vstack([self.waypoints, envelope])
             self.waypoints_c = np.append(self.waypoints_c, place_c)
+
+    def forget(self, island: int) -> None:
+        kept = island_of(self.waypoints_c) != island
+        if kept.any():
+            self.waypoints, self.waypoints_c = self.waypoints[kept], self.waypoints_c[kept]
 
     def survey(self, envelopes: Singles, live: Singles) -> Doubles:
         """Read and note baselines, each time the one most like any so far, to keep links short."""
@@ -124,7 +146,7 @@ class Atlas:
         """The peak of the match over evenly spaced trials."""
 
         def match(rows: Integers, trials_c: Doubles) -> Doubles:
-            stretches = self.stretch_per_c * (trials_c - self.waypoints_c[rows])
+            stretches = STRETCH_PER_C * (trials_c - self.waypoints_c[rows])
             geometry = self.band.geometry
             return _match(envelope, live, self.waypoints, rows, stretches, geometry, self.floor)
 

@@ -2,10 +2,9 @@
 
 One weld does not tell stretch from delay, and stray modes are unknown at a new temperature. So the
 fit trusts the template only as far as it has been learnt, and leans on the largest echoes and on
-the temperature, from an atlas and any thermometer, for the rest.
+the temperature for the rest.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +16,7 @@ from echowatch.dsp.projection import free, project_out
 from echowatch.dsp.registration import POSE_DIRECTIONS, STRETCH, directions_of
 from echowatch.dsp.warp import smooth
 from echowatch.monitor.alignment import STRETCH_PER_C
-from echowatch.monitor.atlas import Atlas
+from echowatch.monitor.atlas import Atlas, within_island_c
 
 THERMOMETER_ERROR_C = 0.5
 DOMINANT = 0.8  # Of the energy. Echoes that hold less may be stray modes themselves.
@@ -28,43 +27,27 @@ _ANCHOR = 5.0  # Times the upper quartile of the trace's envelope.
 # Deviations of the delay in cells, of gain and phase between readings, and of the pass band.
 _DELAY, _GAIN, _PASS_BAND = 0.05, 0.1, 0.1
 _SLOPE_DOUBT = 0.3
-_APART = 3.5  # Deviations between the thermometer and the atlas.
-_NEAR = 1.5  # Spacings of the waypoints.
 
 
 @dataclass
 class Guide:
-    """Stretch is expected to be zero at `origin_c`. `anchors` is 1 at the largest echoes."""
+    """Stretch is expected to be zero at `origin_c`. `anchors` is 1 at the largest echoes.
+
+    The temperature comes from the atlas alone, since a thermometer's error would be learnt for
+    good. Only where the echoes do not move with temperature is there no atlas.
+    """
 
     anchors: Singles
     anchored: float  # Their part of the energy.
     origin_c: float
     stretch_per_c: float
-    atlas: Atlas
-    has_thermometer: bool
+    atlas: Atlas | None
 
     def stretch_at(self, covariate_c: float) -> float:
         return self.stretch_per_c * self._warming_c(covariate_c)
 
     def _warming_c(self, covariate_c: float) -> float:
-        return covariate_c - self.atlas.island_c(covariate_c) - self.origin_c
-
-    def reconcile(self, place_c: float, measured_c: float | None, believed: bool) -> float | None:
-        """The temperature to go by, given the atlas's and the thermometer's, if either will do.
-
-        The atlas is the finer near a waypoint. Its error grows by about a degree with each spacing.
-        """
-        gap = self.atlas.gap(place_c)
-        if measured_c is not None and not self.atlas.island_c(place_c):
-            deviation_c = math.hypot(1, gap) if believed else 1.0
-            if abs(measured_c - place_c) < _APART * deviation_c:
-                return place_c + (measured_c - place_c) * gap**2 / (1 + gap**2)
-        if gap < _NEAR:
-            return place_c
-        # A thermometer that names a waypoint is wrong, since the atlas would have known it.
-        if believed and measured_c is not None and self.atlas.gap(measured_c) > 1:
-            return measured_c
-        return None
+        return within_island_c(covariate_c) if self.atlas else covariate_c - self.origin_c
 
     def precisions(self, covariate_c: float) -> Doubles:
         """Of each part of the pose, and then of the covariate."""

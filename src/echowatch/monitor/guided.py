@@ -27,7 +27,7 @@ def compensate(
 ) -> Compensated | Verdict:
     anchored, _, taps, geometry, spread, last_step_rad = fixed = compensator.fixed
     last, precisions, covariate_c = compensator.pose, guide.precisions(told_c), told_c
-    leash_c = _LEASH_C if guide.has_thermometer else _ATLAS_LEASH_C
+    leash_c = _ATLAS_LEASH_C if guide.atlas else _LEASH_C
     # Among stray modes a search finds chance matches, and expecting no fit turns it off.
     misfit = last.misfit if guide.anchored > DOMINANT else 1.0
     expected = Pose(guide.stretch_at(told_c), 0.0, last.gain, misfit)

@@ -12,6 +12,7 @@ from echowatch.dsp.arrays import Flags, Singles, power
 from echowatch.dsp.compile import kernel
 from echowatch.dsp.step_filter import StepFilter
 from echowatch.monitor.alignment import Alignment
+from echowatch.monitor.guide import Guide
 from echowatch.monitor.thermometer import Coverage
 
 # Where the slope is taken, as parts of the readings learnt. Stray modes beat, so one will not do.
@@ -21,9 +22,9 @@ _REACH = 2  # Cells.
 _SLIGHT = 4.0  # Evidence, in readings against a known baseline.
 
 
-def covariate_doubt_c(aligned: Alignment) -> float:
+def covariate_doubt_c(aligned: Alignment, guide: Guide) -> float:
     """How far a guided channel's covariate may be off for good, at some temperatures."""
-    if (measured_c := aligned.temperatures_c) is None:
+    if guide.atlas or (measured_c := aligned.temperatures_c) is None:
         return _DOUBT_C
     # A new set point is placed by a single reading of the thermometer.
     scatter_c = float(np.nanstd(measured_c - aligned.covariates_c))

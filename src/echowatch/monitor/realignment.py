@@ -58,16 +58,15 @@ def choose_guide(band: Band, aligned: Alignment) -> Guide | None:
         # Stray modes, each slowing at its own rate, would mislead both.
         anchors, stretch_per_c = np.zeros_like(anchors), STRETCH_PER_C
     measured_c, origin_c = aligned.temperatures_c, aligned.medoid.temperature_c
-    if measured_c is None or origin_c is None:
-        origin_c = 0.0 if measured_c is None else float(np.nanmedian(measured_c))
-    scale = stretch_per_c if reads_temperature(stretch_per_c) else STRETCH_PER_C
-    atlas = Atlas.start(band, scale, floor, reference, origin_c)
-    return Guide(anchors, anchored, origin_c, stretch_per_c, atlas, measured_c is not None)
+    if measured_c is None or reads_temperature(stretch_per_c):
+        return Guide(anchors, anchored, 0.0, STRETCH_PER_C, Atlas.start(band, floor, reference))
+    origin_c = float(np.nanmedian(measured_c)) if origin_c is None else origin_c
+    return Guide(anchors, anchored, origin_c, stretch_per_c, None)
 
 
 def can_go_unguided(band: Band, aligned: Alignment, guide: Guide) -> bool:
     """Whether one reference can stand in for the atlas, as it can for a short trace."""
-    if guide.has_thermometer or not aligned.has_echoes or band.end_cycles > _SHORT_CYCLES:
+    if not guide.atlas or not aligned.has_echoes or band.end_cycles > _SHORT_CYCLES:
         return False
     # It cannot follow a lone echo that clearly moves, since stretch and delay are then alike.
     lone = (
@@ -107,8 +106,9 @@ def realign(band: Band, aligned: Alignment, guide: Guide, readings: list[Reading
         rows, rows_c = registered[kept], covariates_c[kept]
         variance = baseline_fit.robust_variance(baseline_fit.residuals(design[kept], rows)[0], live)
         weights = live / np.maximum(variance, np.float32(sigma**2 / 100))
-    for i in np.array(list(fits))[kept]:
-        guide.atlas.note(readings[i].values, fits[i].covariate_c)
+    if guide.atlas:
+        for i in np.array(list(fits))[kept]:
+            guide.atlas.note(readings[i].values, fits[i].covariate_c)
     poses = [fit.pose for fit in fits.values()]
     return replace(
         aligned,
@@ -123,7 +123,7 @@ def realign(band: Band, aligned: Alignment, guide: Guide, readings: list[Reading
 
 def _temperatures_c(guide: Guide, readings: list[Reading], live: Singles) -> Doubles:
     """NaN where the thermometer missed a reading."""
-    if guide.has_thermometer:
+    if not guide.atlas:
         return np.array([reading.temperature_c for reading in readings], np.float64)
     return guide.atlas.survey(np.array([reading.values for reading in readings]), live)
 
@@ -148,5 +148,19 @@ def _stretch_per_c(band: Band, aligned: Alignment) -> float:
     known = np.isfinite(measured_c)
     warming_c, stretches = measured_c[known], _stretches(band, aligned)[known]
     warming_c, stretches = warming_c - np.median(warming_c), stretches - np.median(stretches)
-    far = np.abs(warming_c) > 2
+    # A failed thermometer explains next to none of the trace, or far less than the stretch does.
+    rows = aligned.registered[known]
+    by_thermometer, by_stretch, by_nothing = (
+        _unexplained(rows, one) for one in (warming_c, stretches, 0 * warming_c)
+    )
+    if by_thermometer > min(1.5 * by_stretch, 0.85 * by_nothing):
+        return STRETCH_PER_C
+    far = np.abs(warming_c) > max(2, np.quantile(np.abs(warming_c), 0.9) / 2)
     return float(np.median([*(stretches[far] / warming_c[far]), *[STRETCH_PER_C] * 3]))
+
+
+def _unexplained(rows: Singles, covariate: Doubles) -> float:
+    """The usual power that a parabola in the covariate leaves of a row."""
+    design = np.vander(covariate / (np.abs(covariate).max() + 1e-30), 3)
+    rest = rows - design @ (np.linalg.pinv(design) @ rows)
+    return float(np.median(np.sum(rest**2, axis=1)))

@@ -1,16 +1,21 @@
 """The thermometer, and how it relates to the temperature that the waveform shows."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 
 from echowatch.dsp.arrays import Doubles
+from echowatch.monitor.atlas import island_of
 
 _ERROR_C = 1.0
 _AT_ODDS_C = 4.0
+_ATLAS_POINTS = 10  # Readings at one waypoint share its error, so they do not add up.
 _BIN_C = 2.0
 _COLDEST_C, _HOTTEST_C = -273.15, 900.0
+
+Degrees = TypeVar("Degrees", float, Doubles)
 
 
 def plausible_c(temperature_c: float | None) -> float | None:
@@ -21,7 +26,7 @@ def plausible_c(temperature_c: float | None) -> float | None:
 
 
 @dataclass
-class Thermometer:
+class Line:
     """A line from the waveform's temperature to the thermometer's, kept as running moments."""
 
     count: float = 0.0
@@ -35,7 +40,7 @@ class Thermometer:
         # The prior of 1 +- 0.5 carries a commissioning at one temperature.
         return (self.joint + 4 * _ERROR_C**2) / (self.spread + 4 * _ERROR_C**2)
 
-    def expected_c(self, wave_c: float) -> float:
+    def expected_c(self, wave_c: Degrees) -> Degrees:
         return self.measured_c + self.slope * (wave_c - self.wave_c)
 
     def learn(self, wave_c: float, measured_c: float) -> None:
@@ -46,13 +51,14 @@ class Thermometer:
         self.spread += offset_c * (wave_c - self.wave_c)
         self.joint += offset_c * (measured_c - self.measured_c)
 
-    def agrees(self, wave_c: float, measured_c: float) -> bool:
-        """Check a reading, and learn from it if it is close."""
+    def agrees(self, wave_c: float, measured_c: float, points: float) -> bool:
+        """Check a reading, and learn from it if it is close. At most `points` are independent."""
         if self.count < 10:
             self.learn(wave_c, measured_c)
             return True
         reach_c = abs(wave_c - self.wave_c)
-        doubt_c = reach_c * (0.02 + _ERROR_C / math.sqrt(self.spread + 4 * _ERROR_C**2))
+        spread = self.spread * min(1.0, points / self.count)
+        doubt_c = reach_c * (0.02 + _ERROR_C / math.sqrt(spread + 4 * _ERROR_C**2))
         error_c = abs(measured_c - self.expected_c(wave_c))
         if error_c < 2 * _ERROR_C + 2 * doubt_c:
             self.learn(wave_c, measured_c)
@@ -84,3 +90,67 @@ class Coverage:
     @property
     def centres_c(self) -> Doubles:
         return _BIN_C * (self.first_bin + 0.5 + np.arange(self.counts.size, dtype=np.float64))
+
+
+@dataclass
+class Thermometer:
+    """A line for each island of an atlas, since nothing ties their scales together.
+
+    `last_c` is its latest value on an island that has a line, and `agreed` is how that fared.
+    """
+
+    has_islands: bool
+    islands: list[int] = field(default_factory=list)
+    lines: list[Line] = field(default_factory=list)
+    last_c: float | None = None
+    agreed: bool = True
+
+    def line_at(self, wave_c: float) -> Line:
+        if (island := self._island(wave_c)) not in self.islands:
+            self.islands.append(island)
+            self.lines.append(Line())
+        return self.lines[self.islands.index(island)]
+
+    def learn(self, wave_c: float, measured_c: float | None) -> None:
+        """Take in a baseline, or a reading that the thermometer missed."""
+        line, self.last_c = self.line_at(wave_c), measured_c
+        if measured_c is not None and self.has_islands:
+            line.agrees(wave_c, measured_c, _ATLAS_POINTS)  # The atlas misplaces a few.
+        elif measured_c is not None:
+            line.learn(wave_c, measured_c)
+
+    def agrees(self, wave_c: float, measured_c: float) -> bool:
+        # It takes a leap of temperature to reach a new island, and a sound thermometer to name it.
+        stayed = self.last_c is not None and abs(measured_c - self.last_c) < _AT_ODDS_C
+        if self._island(wave_c) not in self.islands and (stayed or not self.agreed):
+            return False
+        points = _ATLAS_POINTS if self.has_islands else math.inf
+        self.last_c = measured_c
+        self.agreed = self.line_at(wave_c).agrees(wave_c, measured_c, points)
+        return self.agreed
+
+    def forget(self, island: int) -> None:
+        if island in self.islands:
+            del self.lines[self.islands.index(island)]
+            self.islands.remove(island)
+
+    def label(self, coverage: Coverage) -> tuple[Doubles, Doubles]:
+        """Temperatures on the thermometer's scale, as far as it has been, and readings at each."""
+        islands = island_of(coverage.centres_c) * self.has_islands
+        parts = [
+            (line.expected_c(coverage.centres_c[own]), coverage.counts[own])
+            for island, line in zip(self.islands, self.lines, strict=True)
+            if line.count and (own := (islands == island) & (coverage.counts > 0)).any()
+        ]
+        if not parts:
+            return np.zeros(0), np.zeros(0)
+        centres_c, counts = map(np.concatenate, zip(*parts, strict=True))
+        # Bins of two scales do not line up, so each count is shared between the nearest two.
+        below, share = np.divmod(centres_c / _BIN_C - 0.5, 1)
+        bins = (below - below.min()).astype(np.int64)
+        shared = np.bincount(np.r_[bins, bins + 1], np.r_[counts * (1 - share), counts * share])
+        labelled = Coverage(int(below.min()), np.diff(np.cumsum(shared).round(), prepend=0))
+        return labelled.centres_c, labelled.counts
+
+    def _island(self, wave_c: float) -> int:
+        return int(island_of(wave_c)) if self.has_islands else 0
