@@ -50,17 +50,16 @@ class Detector:
     @classmethod
     def from_baselines(cls, band: Band, aligned: Alignment, guide: Guide | None) -> "Detector":
         start = calibrate(band, aligned, guide)
-        thermometer, coverage = Thermometer(), Coverage(0, np.zeros(0))
+        thermometer, coverage = Thermometer(bool(guide and guide.atlas)), Coverage(0, np.zeros(0))
         for reading, wave_c in zip(aligned.readings, aligned.covariates_c.tolist(), strict=True):
             coverage.add(wave_c)
-            if reading.temperature_c is not None:
-                thermometer.learn(wave_c, reading.temperature_c)
+            thermometer.learn(wave_c, reading.temperature_c)
         looks = max(1.0, aligned.last_cell / start.compensator.spread)
         nothing = np.zeros(2 * band.cells, np.float32)
         assessor = Assessor(start.compensator, start.noise, thermometer, looks, nothing)
         size = np.sqrt(power(start.compensator.reference)) * live_cells(band, aligned.last_cell)
         peak = max(float(size.max()), 1e-30)
-        doubt_c = covariate_doubt_c(aligned) if guide else 0.0
+        doubt_c = covariate_doubt_c(aligned, guide) if guide else 0.0
         leeway = leeway_of(start.learnt, coverage, doubt_c, np.zeros(band.cells, bool))
         return cls(
             band, assessor, start.learnt, start.wander, coverage, aligned.last_cell,
@@ -118,11 +117,7 @@ class Detector:
 
     def coverage_c(self) -> tuple[Doubles, Doubles]:
         """Temperatures on the thermometer's scale, and the readings learnt at each."""
-        thermometer = self.assessor.thermometer
-        if not thermometer.count:
-            return np.zeros(0), np.zeros(0)
-        centres_c = [thermometer.expected_c(wave_c) for wave_c in self.coverage.centres_c]
-        return np.array(centres_c), self.coverage.counts
+        return self.assessor.thermometer.label(self.coverage)
 
     def baseline(self) -> Floats:
         return self.assessor.compensator.reference + self.learnt.model.predict(self._covariates())
