@@ -12,6 +12,7 @@ from echowatch.dsp.threads import one_thread
 from echowatch.errors import InputError
 from echowatch.monitor import published
 from echowatch.monitor.detector import Detector
+from echowatch.monitor.forgetting import make_room
 from echowatch.monitor.indications import Tracker
 from echowatch.monitor.intake import Intake
 from echowatch.monitor.options import Method, Options
@@ -104,6 +105,8 @@ class Monitor:
 
     def _watch(self, watching: Watching, reading: Reading) -> Scored | Verdict:
         detector, tracker = watching.detector, watching.tracker
+        if isinstance(detector, Detector):
+            make_room(detector, tracker)
         scored = detector.observe(reading, tracker.masked)
         if isinstance(scored, Verdict):
             return scored
