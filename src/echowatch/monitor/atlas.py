@@ -100,6 +100,8 @@ class Atlas:
         _, found, _, place_c = max(self._best(envelope, live, span) for span in spans)
         if found > _LINKED:
             return place_c
+        if power(envelope) @ live > _MOST_SWING * power(self.latest) @ live:
+            return last_c
         vacant = min(set(range(islands.size + 1)) - set(islands.tolist()))
         return within_island_c(place_c) + _ISLAND_C * vacant
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echowatch.dsp.arrays import Doubles, Singles, divide, dot
+from echowatch.dsp.arrays import Doubles, Singles, divide, dot, power
 from echowatch.dsp.envelope import Band
 from echowatch.dsp.projection import blank, free, project_out
 from echowatch.dsp.registration import Pose, directions_of
@@ -18,6 +18,7 @@ from echowatch.monitor.prediction import LOST, Fixed, Learnt, fit_by_stretch, su
 from echowatch.monitor.reading import Reading
 
 _GONE = 0.3  # Of the echoes.
+_FRONT_BURSTS, _UNCHANGED = 2, 0.1  # The shortest front that counts, and the part it may miss.
 
 
 class Compensated(NamedTuple):
@@ -104,24 +105,33 @@ class Compensator:
     def faint(self, envelope: Singles) -> bool:
         return dot(envelope, envelope) < _GONE * self.energy
 
+    def front_holds(self, learnt: StepFilter, envelope: Singles, weights: Singles) -> bool:
+        """Damage leaves the trace in front of it as it was. A failed sensor or trigger does not."""
+        registered, echoes = self._as_last(learnt, envelope)
+        seen, missed = (np.cumsum(power(one)[weights > 0]) for one in (echoes, registered - echoes))
+        return bool((missed < _UNCHANGED * seen)[_FRONT_BURSTS * self.band.burst_cells :].any())
+
     def unregistered(
         self, learnt: StepFilter, envelope: Singles, weights: Singles
     ) -> Compensated | Verdict:
         """Interference, or a great change: either way, keep the last pose and judge later."""
-        shaped = shape(warp(envelope, self.band.geometry, *self.pose.place), self.taps)
-        registered = divide(shaped, self.pose.gain)
-        echoes, probes = self.reference, self.fixed[0]
-        if self.guide:
-            # Without firm echoes, the mean of the baselines may be unlike any one of them.
-            covariates = learnt.basis.at(self.covariate_c)[0]
-            echoes = (echoes + learnt.model.predict(covariates)).astype(np.float32)
-            probes = directions_of(echoes, self.band.geometry)
+        registered, echoes = self._as_last(learnt, envelope)
+        probes = directions_of(echoes, self.band.geometry) if self.guide else self.fixed[0]
         echoes = echoes * np.tile(weights > 0, 2)
+        gone = dot(registered, echoes) < _GONE * dot(echoes, echoes)
         # Once they have gone, only a reading that registers shows that they are back.
-        self.echoless |= dot(registered, echoes) < _GONE * dot(echoes, echoes)
+        self.echoless |= gone and not self.front_holds(learnt, envelope, weights)
         if self.echoless or self.faint(envelope):
             return Verdict.NO_ECHO
         _, residual, covariates, uncertainty = subtract(
             packed(learnt), self.fixed, probes, registered, weights, self.covariate_c
         )
         return Compensated(residual, covariates, uncertainty, self.pose, self.covariate_c)
+
+    def _as_last(self, learnt: StepFilter, envelope: Singles) -> tuple[Singles, Singles]:
+        """The reading in the last pose, and the echoes that it should show."""
+        shaped = shape(warp(envelope, self.band.geometry, *self.pose.place), self.taps)
+        covariates = learnt.basis.at(self.covariate_c)[0]
+        # Without firm echoes, the mean of the baselines may be unlike any one of them.
+        learnt_echoes = (self.reference + learnt.model.predict(covariates)).astype(np.float32)
+        return divide(shaped, self.pose.gain), learnt_echoes

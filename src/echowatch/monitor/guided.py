@@ -15,6 +15,7 @@ _SETTLED_C, _JUMP_C = 0.2, 2.0
 # would slide to the nearest temperature that has been learnt.
 _LEASH_C, _ATLAS_LEASH_C = 2.0, 1.0
 _LOOSENING = 0.01
+_SPOILT, _SLIP = 0.3, 1.0  # A misfit, and a delay in cells, that no healthy reading shows.
 
 
 def compensate(
@@ -44,7 +45,12 @@ def compensate(
         problem = Problem(taps, geometry, directions, probes, weights, prior, usual, last_step_rad)
         fit = register(envelope, problem, expected, start)
         foreseen = uncertainty < 1 or compensator.faint(envelope)
-        if not fit.pose.misfit < LOST and compensator.energy and foreseen:
+        # A huge new echo draws the fit to itself, so the last pose is the better one.
+        drawn = fit.pose.misfit > _SPOILT or abs(fit.pose.delay - last.delay) > _SLIP
+        lost = not fit.pose.misfit < LOST or (
+            drawn and compensator.front_holds(learnt, envelope, weights)
+        )
+        if lost and compensator.energy and foreseen:
             return compensator.unregistered(learnt, envelope, weights)
         start, step_c = fit.pose.place, float(fit.amounts[WARMING])
         covariate_c += min(max(step_c, -_JUMP_C), _JUMP_C)

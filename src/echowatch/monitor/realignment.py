@@ -129,11 +129,11 @@ def _temperatures_c(guide: Guide, readings: list[Reading], live: Singles) -> Dou
 
 
 def _steady(aligned: Alignment) -> bool:
-    """Whether baselines at like temperatures share echoes, though no one reference fits all."""
-    order = np.argsort(aligned.covariates_c, kind="stable")
-    traces = np.array([to_complex(row) for row in aligned.registered[order]], np.complex128)
+    """Whether each baseline shares its echoes with another, though no one reference fits all."""
+    traces = np.array([to_complex(row) for row in aligned.registered], np.complex128)
     traces /= np.linalg.norm(traces, axis=1, keepdims=True) + 1e-300
-    return bool(np.median(np.abs(np.sum(traces[1:] * traces[:-1].conj(), axis=1))) > 0.8)
+    alike = np.abs(traces @ traces.conj().T) - np.eye(len(traces))
+    return bool(np.median(alike.max(axis=1)) > 0.8)
 
 
 def _stretches(band: Band, aligned: Alignment) -> Doubles:
