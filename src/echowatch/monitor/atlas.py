@@ -5,7 +5,8 @@ a waypoint, and a new one is placed by its stretch against the nearest. Waypoint
 a temperature reads the same at every visit.
 
 A reading like no waypoint cannot be placed, and a wrong guess would give two temperatures one
-baseline. It begins an island, far along the scale, where the baseline is learnt afresh.
+baseline. It begins an island, far along the scale, where the baseline is learnt afresh. A lone
+weld is alike at any temperature, but is too coarse a guide to count.
 """
 
 import math
@@ -29,6 +30,8 @@ _REACH_C = 50.0  # Beyond an island's outermost waypoints.
 _MOST_GAIN = 1.3  # Against a waypoint. A trace that is louder still holds something new.
 _SAME = 0.3  # With less amiss, a match needs no wider search.
 _LINKED = 0.5  # With less in common, it does not place the reading.
+# In spacings. Further off only a firm echo is alike, and it places a reading to a few degrees.
+_LONGEST_LINK = 2.5
 _MOST_SWING = 2.5  # The factor by which temperature may change a trace's power.
 _BURST = 1.4  # Times the energy of the reading before.
 _STRAY_SPREAD = 0.6  # The deviation of a stray mode's slowing, as a part of the main mode's.
@@ -74,7 +77,7 @@ class Atlas:
     def place(self, envelope: Singles, live: Singles, last_c: float) -> float | None:
         """As `read`, but it takes two like readings to begin an island: noise does not repeat."""
         place_c = self.read(envelope, live, last_c)
-        if np.abs(self.waypoints_c - place_c).min() < 2 * _REACH_C:
+        if not self._begins_island(place_c):
             self.strangers = 0
             return place_c
         now, before = (to_complex(one) * live for one in (envelope, self.stranger))
@@ -82,8 +85,8 @@ class Atlas:
         self.stranger, self.strangers = envelope, self.strangers + 1
         return place_c if shared**2 > _LINKED else None
 
-    def read(self, envelope: Singles, live: Singles, last_c: float) -> float:
-        """The place of a reading. `live` is 1 at the cells to go by."""
+    def read(self, envelope: Singles, live: Singles, last_c: float, sound: bool = False) -> float:
+        """The place of a reading. `live` is 1 at the cells to go by; a baseline is `sound`."""
         if not live.any():
             return last_c
         step_c = _STEP_RAD / self._turn_per_c
@@ -92,18 +95,20 @@ class Atlas:
         if nearby.amiss < _SAME and nearby_c[1] < nearby.place_c < nearby_c[-2]:
             return nearby.place_c
         # Damage and a dead sensor must not escape to a temperature never seen.
-        if not self._as_loud_as_latest(envelope, live):
+        if not sound and not self._as_loud_as_latest(envelope, live):
             return nearby.place_c if nearby.explained > _LINKED else last_c
         islands = island_of(self.waypoints_c)
         groups = [self.waypoints_c[islands == one] for one in np.unique(islands)]
         spans = [np.arange(own.min() - _REACH_C, own.max() + _REACH_C, step_c) for own in groups]
-        _, found, _, place_c = max(self._best(envelope, live, span) for span in spans)
-        if found > _LINKED:
-            return place_c
+        matches = sorted((self._best(envelope, live, span) for span in spans), reverse=True)
+        for match in matches:
+            sure = match.amiss < _LINKED or self.gap(match.place_c) < _LONGEST_LINK
+            if match.found > _LINKED and sure:
+                return match.place_c
         if power(envelope) @ live > _MOST_SWING * power(self.latest) @ live:
             return last_c
         vacant = min(set(range(islands.size + 1)) - set(islands.tolist()))
-        return within_island_c(place_c) + _ISLAND_C * vacant
+        return within_island_c(matches[0].place_c) + _ISLAND_C * vacant
 
     def gap(self, place_c: float) -> float:
         """The way to the nearest waypoint, in their spacings."""
@@ -112,7 +117,7 @@ class Atlas:
     def note(self, envelope: Singles, place_c: float) -> None:
         interfered = dot(envelope, envelope) > _BURST * dot(self.latest, self.latest)
         self.latest = envelope
-        if not interfered and self.gap(place_c) > 1:
+        if self._begins_island(place_c) or (not interfered and self.gap(place_c) > 1):
             self.waypoints = np.vstack([self.waypoints, envelope])
             self.waypoints_c = np.append(self.waypoints_c, place_c)
 
@@ -123,7 +128,8 @@ class Atlas:
 
     def survey(self, envelopes: Singles, live: Singles) -> Doubles:
         """Read and note baselines, each time the one most like any so far, to keep links short."""
-        traces = np.array([to_complex(row) * live for row in [self.waypoints[0], *envelopes]])
+        rows = [self.waypoints[0], *envelopes]
+        traces = np.array([to_complex(row) * live for row in rows])
         traces /= np.linalg.norm(traces, axis=1, keepdims=True) + 1e-30
         alike = np.abs(traces @ traces[1:].conj().T)
         found_c, waiting = np.zeros(len(traces)), np.ones(len(envelopes), bool)
@@ -131,11 +137,15 @@ class Atlas:
         while waiting.any():
             links = np.where(waiting, alike[placed], -1)
             link, row = divmod(int(links.argmax()), len(envelopes))
-            found_c[row + 1] = self.read(envelopes[row], live, found_c[placed[link]])
+            self.latest = rows[placed[link]]
+            found_c[row + 1] = self.read(envelopes[row], live, found_c[placed[link]], sound=True)
             self.note(envelopes[row], found_c[row + 1])
             waiting[row] = False
             placed.append(row + 1)
         return found_c[1:]
+
+    def _begins_island(self, place_c: float) -> bool:
+        return bool(np.abs(self.waypoints_c - place_c).min() > 2 * _REACH_C)
 
     def _as_loud_as_latest(self, envelope: Singles, live: Singles) -> bool:
         """The median is blind to one new echo or a burst, but also to the loss of a lone echo."""

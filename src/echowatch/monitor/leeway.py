@@ -1,8 +1,8 @@
 """The step that a channel's own error of temperature could cause.
 
 Each set point is learnt at the temperature that its first readings were given. Without firm echoes
-that may be off by a degree or more, and where two such parts of the baseline meet, they disagree by
-the error times the baseline's slope. Every reading there shows the same, so it never averages away.
+that may be a little off, and where two such parts of the baseline meet, they disagree by the error
+times the baseline's slope. Every reading there shows the same, so it never averages away.
 """
 
 import numpy as np
@@ -17,7 +17,8 @@ from echowatch.monitor.thermometer import Coverage
 
 # Where the slope is taken, as parts of the readings learnt. Stray modes beat, so one will not do.
 _SHARES = (np.arange(8) + 0.5) / 8
-_DOUBT_C, _DOUBT_PER_SCATTER = 2.0, 6.0
+_DOUBT_C, _DOUBT_PER_SCATTER = 2.0, 6.0  # With no atlas.
+_ATLAS_DOUBT_C = 1.0  # About the error of its longest links.
 _REACH = 2  # Cells.
 _SLIGHT = 4.0  # Evidence, in readings against a known baseline.
 
@@ -25,7 +26,7 @@ _SLIGHT = 4.0  # Evidence, in readings against a known baseline.
 def covariate_doubt_c(aligned: Alignment, guide: Guide) -> float:
     """How far a guided channel's covariate may be off for good, at some temperatures."""
     if guide.atlas or (measured_c := aligned.temperatures_c) is None:
-        return _DOUBT_C
+        return _ATLAS_DOUBT_C
     # A new set point is placed by a single reading of the thermometer.
     scatter_c = float(np.nanstd(measured_c - aligned.covariates_c))
     return max(_DOUBT_C, _DOUBT_PER_SCATTER * scatter_c)

@@ -11,6 +11,7 @@ from echowatch.monitor.atlas import island_of
 
 _ERROR_C = 1.0
 _AT_ODDS_C = 4.0
+_STUCK_C = 8.0  # A change that even a coarse thermometer would show.
 _ATLAS_POINTS = 10  # Readings at one waypoint share its error, so they do not add up.
 _BIN_C = 2.0
 _COLDEST_C, _HOTTEST_C = -273.15, 900.0
@@ -51,16 +52,20 @@ class Line:
         self.spread += offset_c * (wave_c - self.wave_c)
         self.joint += offset_c * (measured_c - self.measured_c)
 
-    def agrees(self, wave_c: float, measured_c: float, points: float) -> bool:
-        """Check a reading, and learn from it if it is close. At most `points` are independent."""
+    def agrees(self, wave_c: float, measured_c: float, points: float, fresh: bool = True) -> bool:
+        """Check a reading, and learn from it if it is fresh and close.
+
+        At most `points` of the readings learnt count as independent.
+        """
         if self.count < 10:
-            self.learn(wave_c, measured_c)
+            if fresh:
+                self.learn(wave_c, measured_c)
             return True
         reach_c = abs(wave_c - self.wave_c)
         spread = self.spread * min(1.0, points / self.count)
         doubt_c = reach_c * (0.02 + _ERROR_C / math.sqrt(spread + 4 * _ERROR_C**2))
         error_c = abs(measured_c - self.expected_c(wave_c))
-        if error_c < 2 * _ERROR_C + 2 * doubt_c:
+        if fresh and error_c < 2 * _ERROR_C + 2 * doubt_c:
             self.learn(wave_c, measured_c)
         # A thermometer that stays put while the waveform moves teaches a slope near zero.
         stuck = reach_c > 20 and abs(self.slope) < 0.05
@@ -103,6 +108,7 @@ class Thermometer:
     islands: list[int] = field(default_factory=list)
     lines: list[Line] = field(default_factory=list)
     last_c: float | None = None
+    last_wave_c: float = 0.0  # When it first showed that value.
     agreed: bool = True
 
     def line_at(self, wave_c: float) -> Line:
@@ -113,7 +119,7 @@ class Thermometer:
 
     def learn(self, wave_c: float, measured_c: float | None) -> None:
         """Take in a baseline, or a reading that the thermometer missed."""
-        line, self.last_c = self.line_at(wave_c), measured_c
+        line, self.last_c, self.last_wave_c = self.line_at(wave_c), measured_c, wave_c
         if measured_c is not None and self.has_islands:
             line.agrees(wave_c, measured_c, _ATLAS_POINTS)  # The atlas misplaces a few.
         elif measured_c is not None:
@@ -122,11 +128,18 @@ class Thermometer:
     def agrees(self, wave_c: float, measured_c: float) -> bool:
         # It takes a leap of temperature to reach a new island, and a sound thermometer to name it.
         stayed = self.last_c is not None and abs(measured_c - self.last_c) < _AT_ODDS_C
-        if self._island(wave_c) not in self.islands and (stayed or not self.agreed):
+        island = self._island(wave_c)
+        if island not in self.islands and (stayed or not self.agreed):
             return False
+        # A repeated value says nothing new, and a stuck one would spoil the line for good.
+        if fresh := measured_c != self.last_c:
+            self.last_c, self.last_wave_c = measured_c, wave_c
+        moved = (
+            island == self._island(self.last_wave_c) and abs(wave_c - self.last_wave_c) > _STUCK_C
+        )
         points = _ATLAS_POINTS if self.has_islands else math.inf
-        self.last_c = measured_c
-        self.agreed = self.line_at(wave_c).agrees(wave_c, measured_c, points)
+        close = self.line_at(wave_c).agrees(wave_c, measured_c, points, fresh)
+        self.agreed = close and (fresh or (self.agreed and not moved))
         return self.agreed
 
     def forget(self, island: int) -> None:
