@@ -2,13 +2,14 @@
 
 from copy import deepcopy
 from dataclasses import replace
-from itertools import islice
+from itertools import cycle, islice
 
 import numpy as np
 
 from benchmarks.figures import Figure
 from benchmarks.qualification_runs import Watched, seeds
-from echowatch.simulate.conditions import PLANT
+from echowatch.monitor.outcome import AlarmKind
+from echowatch.simulate.conditions import PLANT, Fault, FaultKind
 from echowatch.simulate.pipe import Defect, Pipe
 from echowatch.simulate.simulation import Simulation
 from echowatch.study.executor import spread
@@ -27,6 +28,13 @@ DEFECTS = {
     "10 sigma": ({"sigmas": 10}, 100),
     "30 sigma": ({"sigmas": 30}, 100),
     "a 10% echo": ({"percent": 10}, 4),
+}
+WEAK = ("one weld", "welds of 3%", "stray modes alone")
+THERMOMETERS = {
+    "with 1 C of noise": {"conditions": replace(PLANT, thermometer_error_c=1)},
+    "that sticks": {"faults": [Fault(200, kind=FaultKind.THERMOMETER_STUCK)]},
+    "that jumps by 8 C": {"faults": [Fault(200, kind=FaultKind.THERMOMETER_OFFSET)]},
+    "that drifts by 8 C": {"faults": [Fault(150, 200, kind=FaultKind.THERMOMETER_OFFSET)]},
 }
 
 
@@ -54,6 +62,33 @@ def trial(simulation):
     return [bool(run.damage), *found]
 
 
+def blamed(simulation):
+    """Whether the structure is blamed, and whether the thermometer is."""
+    run = Watched(simulation)
+    for acquisition in simulation.acquisitions(ONSET):
+        run.feed(acquisition)
+    kinds = {finding.kind for finding in run.findings.values()}
+    return AlarmKind.DAMAGE in kinds, AlarmKind.THERMOMETER in kinds
+
+
+def with_poor_thermometers(seed, channels):
+    """The weak pipes share the channels between them."""
+    figures = []
+    for name, flaw in THERMOMETERS.items():
+        jobs = [
+            Simulation(PIPES[pipe], seed=one, **flaw)
+            for pipe, one in zip(cycle(WEAK), seeds(seed, name, channels))
+        ]
+        damage, thermometer = np.sum(list(spread(blamed, jobs)), axis=0)
+        figures.append(
+            Figure(
+                f"false alarms in {ONSET} readings, weak echoes and a thermometer {name}",
+                f"{damage} of {channels} channels; a thermometer alarm on {thermometer}",
+            )
+        )
+    return figures
+
+
 def with_few_echoes(seed, channels):
     jobs = [
         Simulation(pipe, conditions=replace(PLANT, thermometer=thermometer), seed=one)
@@ -73,4 +108,4 @@ def with_few_echoes(seed, channels):
         )
         for name, both in zip(PIPES, counts, strict=True)
         for measure, measured, unmeasured in zip(measures, *both, strict=True)
-    ]
+    ] + with_poor_thermometers(seed, channels)

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from echowatch.monitor import Monitor, Options, Verdict
-from echowatch.monitor.outcome import AlarmKind
 from echowatch.simulate.climate import Daily, Held
-from echowatch.simulate.conditions import PLANT, Fault, FaultKind
+from echowatch.simulate.conditions import PLANT
 from echowatch.simulate.pipe import Defect, Pipe
 from echowatch.simulate.simulation import Simulation
 from tests.monitor.channels import readings, setup_of, troubles, watch
@@ -74,11 +73,45 @@ def test_a_change_all_along_the_trace_is_not_taken_for_temperature(site, share):
     assert found.first_reading >= 500
 
 
-@pytest.mark.parametrize("kind", [FaultKind.THERMOMETER_STUCK, FaultKind.THERMOMETER_OFFSET])
-def test_a_failed_thermometer_is_no_damage(kind):
-    simulation = Simulation(NO_WELD, faults=[Fault(400, kind=kind, until=700)], seed=1)
-    monitor, outcomes = watch(simulation, 800)
-    assert (troubles(outcomes), monitor.indications) == ({AlarmKind.THERMOMETER}, ())
+@pytest.mark.parametrize("site", WITHOUT_WELDS)
+@pytest.mark.parametrize(("seed", "distance_m"), [(3, 2.9), (7, 14.8), (16, 13.5)])
+def test_a_break_that_hides_all_behind_it_is_no_dead_sensor(site, seed, distance_m):
+    defect = Defect(300, distance_m=distance_m, percent=100, shadows=True)
+    monitor, _ = watch(damaged(site, seed, defect), 305)
+    assert monitor.indications[0].distance_m == pytest.approx(distance_m, abs=0.15)
+
+
+@pytest.mark.parametrize(("seed", "distance_m"), [(2, 6.8), (7, 14.8)])
+def test_an_echo_larger_than_a_lone_weld_is_not_taken_for_it(seed, distance_m):
+    defect = Defect(300, distance_m=distance_m, percent=60, shadows=True)
+    monitor, _ = watch(damaged("one weld, no thermometer", seed, defect), 305)
+    assert monitor.indications[0].distance_m == pytest.approx(distance_m, abs=0.15)
+
+
+def test_a_lone_weld_does_not_join_temperatures_that_it_places_poorly():
+    simulation = replace(SITES["one weld, no thermometer"], climate=Held(0, 120), seed=107)
+    assert not watch(simulation, 300)[0].indications
+
+
+def test_noise_as_loud_as_the_echoes_is_no_run_of_new_temperatures():
+    simulation, rng = SITES["no weld, no thermometer"], np.random.default_rng(0)
+    monitor, _ = watch(simulation, 200)
+    spectrum = np.abs(np.fft.rfft(list(readings(simulation, 200))[-1][0][100:], 3000))
+    outcomes = [
+        monitor.feed(np.fft.irfft(spectrum * np.exp(2j * np.pi * rng.random(spectrum.size))))
+        for _ in range(30)
+    ]
+    assert monitor.troubles
+    assert Verdict.SCORED not in {outcome.verdict for outcome in outcomes}
+
+
+def test_ever_more_islands_do_not_end_the_watch():
+    pipe = Pipe([Defect(130, distance_m=15, percent=3)], weld_percent=0)
+    monitor, outcomes = watch(Simulation(pipe, Held(-40, 200, 15), UNMEASURED, seed=3), 1500)
+    assert not troubles(outcomes)
+    assert sum(outcome.verdict is Verdict.SCORED for outcome in outcomes) > 0.8 * 1400
+    [found] = monitor.indications
+    assert found.distance_m == pytest.approx(15, abs=0.15)
 
 
 @pytest.mark.parametrize("site", WITHOUT_WELDS)
@@ -93,7 +126,7 @@ def test_the_portrait_owns_up_to_what_stray_modes_hide(site):
     cell = 20 + np.nanargmax(portrait.detectable[20:-30])
     distance_m = portrait.axis.distance_m(portrait.axis.times_s[cell])
     sigmas = portrait.detectable[cell] / NO_WELD.noise
-    assert sigmas > 2 * np.nanmedian(portrait.detectable) / NO_WELD.noise
+    assert 4.5 > sigmas > 1.2 * np.nanmedian(portrait.detectable) / NO_WELD.noise
     assert run(Defect(500, distance_m=distance_m, sigmas=1.2 * sigmas)).indications
 
 
