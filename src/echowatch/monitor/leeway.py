@@ -12,13 +12,14 @@ from echowatch.dsp.arrays import Flags, Singles, power
 from echowatch.dsp.compile import kernel
 from echowatch.dsp.step_filter import StepFilter
 from echowatch.monitor.alignment import Alignment
-from echowatch.monitor.guide import Guide
+from echowatch.monitor.guide import DOMINANT, Guide
 from echowatch.monitor.thermometer import Coverage
 
 # Where the slope is taken, as parts of the readings learnt. Stray modes beat, so one will not do.
 _SHARES = (np.arange(8) + 0.5) / 8
 _DOUBT_C, _DOUBT_PER_SCATTER = 2.0, 6.0  # With no atlas.
-_ATLAS_DOUBT_C = 1.0  # About the error of its longest links.
+# About the error of an atlas's longest links. It is larger where a lone echo steers them.
+_ATLAS_DOUBT_C, _LONE_DOUBT_C = 1.0, 1.5
 _REACH = 2  # Cells.
 _SLIGHT = 4.0  # Evidence, in readings against a known baseline.
 
@@ -26,7 +27,7 @@ _SLIGHT = 4.0  # Evidence, in readings against a known baseline.
 def covariate_doubt_c(aligned: Alignment, guide: Guide) -> float:
     """How far a guided channel's covariate may be off for good, at some temperatures."""
     if guide.atlas or (measured_c := aligned.temperatures_c) is None:
-        return _ATLAS_DOUBT_C
+        return _LONE_DOUBT_C if guide.anchored > DOMINANT else _ATLAS_DOUBT_C
     # A new set point is placed by a single reading of the thermometer.
     scatter_c = float(np.nanstd(measured_c - aligned.covariates_c))
     return max(_DOUBT_C, _DOUBT_PER_SCATTER * scatter_c)
