@@ -15,6 +15,7 @@ _SETTLED_C, _JUMP_C = 0.2, 2.0
 # would slide to the nearest temperature that has been learnt.
 _LEASH_C, _ATLAS_LEASH_C = 2.0, 1.0
 _LOOSENING = 0.01
+_SPOILT, _SLIP = 0.3, 1.0  # A misfit, and a delay in cells, that no healthy reading shows.
 
 
 def compensate(
@@ -27,7 +28,7 @@ def compensate(
 ) -> Compensated | Verdict:
     anchored, _, taps, geometry, spread, last_step_rad = fixed = compensator.fixed
     last, precisions, covariate_c = compensator.pose, guide.precisions(told_c), told_c
-    leash_c = _LEASH_C if guide.has_thermometer else _ATLAS_LEASH_C
+    leash_c = _ATLAS_LEASH_C if guide.atlas else _LEASH_C
     # Among stray modes a search finds chance matches, and expecting no fit turns it off.
     misfit = last.misfit if guide.anchored > DOMINANT else 1.0
     expected = Pose(guide.stretch_at(told_c), 0.0, last.gain, misfit)
@@ -44,7 +45,12 @@ def compensate(
         problem = Problem(taps, geometry, directions, probes, weights, prior, usual, last_step_rad)
         fit = register(envelope, problem, expected, start)
         foreseen = uncertainty < 1 or compensator.faint(envelope)
-        if not fit.pose.misfit < LOST and compensator.energy and foreseen:
+        # A huge new echo draws the fit to itself, so the last pose is the better one.
+        drawn = fit.pose.misfit > _SPOILT or abs(fit.pose.delay - last.delay) > _SLIP
+        lost = not fit.pose.misfit < LOST or (
+            drawn and compensator.front_holds(learnt, envelope, weights)
+        )
+        if lost and compensator.energy and foreseen:
             return compensator.unregistered(learnt, envelope, weights)
         start, step_c = fit.pose.place, float(fit.amounts[WARMING])
         covariate_c += min(max(step_c, -_JUMP_C), _JUMP_C)
