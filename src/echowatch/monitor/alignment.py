@@ -58,6 +58,11 @@ def last_cell(band: Band, stretch: float, delay: float = 0.0) -> int:
     return band.cells - band.burst_cells - math.ceil(max(shift, 0.0))
 
 
+def last_firm_cell(band: Band) -> int:
+    """The same for a reading some 100 C hotter than the reference."""
+    return last_cell(band, WIDEST_STRETCH / 2)
+
+
 def overall_stretch(band: Band, reference: Singles, pose: Pose) -> float:
     """The stretch alone that moves the echoes as the pose does. A lone echo tells no more."""
     times = band.geometry[0] + np.arange(band.cells)
@@ -75,7 +80,7 @@ def align(band: Band, readings: list[Reading]) -> Alignment:
     envelopes = np.array([reading.values for reading in readings])
     sizes = np.sqrt(power(envelopes))
     medoid = readings[np.argmin(np.abs(sizes - np.median(sizes, axis=0)).sum(axis=1))]
-    weights = live_cells(band, last_cell(band, WIDEST_STRETCH / 2))
+    weights = live_cells(band, last_firm_cell(band))
     weights /= max(float(sizes.max()), 1e-15) ** 2
     problem = plain_problem(medoid.values, band.geometry, weights)
 

@@ -1,7 +1,5 @@
 """What the baselines say once temperature is fitted: outliers, noise, patterns and wander."""
 
-import math
-
 import numpy as np
 
 from echowatch.dsp.arrays import Doubles, Flags, Floats, Singles, power
@@ -9,8 +7,8 @@ from echowatch.dsp.basis import Smoothness, TemperatureBasis
 from echowatch.dsp.envelope import Band
 from echowatch.dsp.regression import fit
 from echowatch.dsp.warp import smooth
-from echowatch.monitor.alignment import STRETCH_PER_C, Alignment, live_cells
-from echowatch.monitor.guide import stretch_error_c
+from echowatch.monitor.alignment import Alignment, live_cells
+from echowatch.monitor.guide import wobble_rad
 
 # The basis must follow a stray mode that slows twice as fast as the main one, or not at all. The
 # more cycles a trace holds, the faster such a mode turns with temperature.
@@ -47,8 +45,7 @@ def scales(band: Band, aligned: Alignment, ripple: float) -> tuple[float, Smooth
 
 def _narrowing(band: Band, reference: Singles, live: Singles, stray_sigmas: float) -> float:
     """Stray modes on the firm echoes wobble the stretch, which sets all of them turning faster."""
-    wobble_rad = stretch_error_c(band, reference, live) * STRETCH_PER_C * math.tau * band.end_cycles
-    harmonics = stray_sigmas * wobble_rad**2 / _FAINT_SIGMAS
+    harmonics = stray_sigmas * wobble_rad(band, reference, live) ** 2 / _FAINT_SIGMAS
     return min(max(float(harmonics**0.28), 1.0), _MOST_NARROWING)
 
 

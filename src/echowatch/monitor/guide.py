@@ -5,6 +5,7 @@ fit trusts the template only as far as it has been learnt, and leans on the larg
 the temperature for the rest.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -77,15 +78,15 @@ def anchored_share(reference: Singles, live: Singles) -> float:
     return float(energy @ find_anchors(reference, live)[0] / (energy @ live + 1e-30))
 
 
-def stretch_error_c(band: Band, reference: Singles, live: Singles) -> float:
-    """How well the stretch would read temperature if all but the anchors changed."""
+def wobble_rad(band: Band, reference: Singles, live: Singles) -> float:
+    """How far the end of the trace would be misplaced if all but the anchors changed."""
     anchors, floor = find_anchors(reference, live)
     directions = directions_of(reference, band.geometry)
     others, weights = directions[1:], anchors + np.float32(1e-9)
     _, own = project_out(
         directions[STRETCH].copy(), others, others, weights, free(POSE_DIRECTIONS - 1), np.inf
     )
-    return floor / float(np.sqrt(power(own) @ weights + 1e-30)) / STRETCH_PER_C
+    return floor / float(np.sqrt(power(own) @ weights + 1e-30)) * math.tau * band.end_cycles
 
 
 @kernel

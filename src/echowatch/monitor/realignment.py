@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from echowatch.dsp.arrays import Doubles, Singles, to_complex
+from echowatch.dsp.arrays import Doubles, Singles, power, to_complex
 from echowatch.dsp.envelope import Band
 from echowatch.dsp.registration import UNSHAPED, Pose
 from echowatch.dsp.step_filter import StepFilter
@@ -13,6 +13,7 @@ from echowatch.monitor.alignment import (
     STRETCH_PER_C,
     Alignment,
     last_cell,
+    last_firm_cell,
     live_cells,
     overall_stretch,
 )
@@ -25,12 +26,12 @@ from echowatch.monitor.guide import (
     find_anchors,
     reads_temperature,
     ripple_of,
-    stretch_error_c,
+    wobble_rad,
 )
 from echowatch.monitor.reading import Reading
 
-_FINE_STRETCH_C = 0.5
-_FEW_CYCLES = 110
+_FINE_RAD = 0.145
+_FEW_CYCLES, _FULL_BURSTS = 110, 2.0
 _SHORT_CYCLES = 220  # Up to here, stray modes keep their likeness over some twenty degrees.
 _WIDE_C = 3.0
 _ROUNDS = 4
@@ -38,11 +39,15 @@ _USUAL_SPREAD, _LAST_STEP_RAD = 3.0, 1e-3
 
 
 def stretch_is_fine(band: Band, aligned: Alignment) -> bool:
-    live = live_cells(band, aligned.last_cell)
-    if stretch_error_c(band, aligned.reference, live) < _FINE_STRETCH_C:
+    # Heat would carry an echo at the very end out of the trace.
+    live = live_cells(band, min(aligned.last_cell, last_firm_cell(band)))
+    if wobble_rad(band, aligned.reference, live) < _FINE_RAD:
         return True
     # In a short trace full of echoes, as a plate's is, the modes have no time to drift apart.
-    return band.end_cycles < _FEW_CYCLES and anchored_share(aligned.reference, live) < DOMINANT
+    cells, energy = np.arange(band.cells), power(aligned.reference) * live + 1e-30
+    full = np.cov(cells, aweights=energy, ddof=0) > (_FULL_BURSTS * band.burst_cells) ** 2
+    unanchored = anchored_share(aligned.reference, live) < DOMINANT
+    return bool(band.end_cycles < _FEW_CYCLES and full and unanchored)
 
 
 def choose_guide(band: Band, aligned: Alignment) -> Guide | None:
