@@ -20,7 +20,7 @@ _EXACT_RAD = 2e-4
 _SEARCHES = ((0, 1.0), (3, 1.0), (40, 0.25))
 # With few echoes, a stretch that is a whole cycle out fits nearly as well, and stray modes can
 # tip the balance. But it moves the delay, which a trigger seldom does by this many cells.
-_SLIP, _AGAINST_SLIP = 0.25, 0.6
+SLIP, _AGAINST_SLIP = 0.25, 0.6
 UNSHAPED = np.ones(1, np.float32)
 
 
@@ -147,7 +147,7 @@ def _refine(envelope: Singles, problem: Problem, guess: Pose, stretch: float, de
 
 @kernel
 def _slip(pose: Pose, guess: Pose) -> float:
-    return min(((pose.delay - guess.delay) / _SLIP) ** 2, 1.0)
+    return min(((pose.delay - guess.delay) / SLIP) ** 2, 1.0)
 
 
 @kernel

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from echowatch.dsp.arrays import Singles
+from echowatch.dsp.registration import SLIP
 from echowatch.dsp.step_filter import StepFilter
 from echowatch.monitor import guided
 from echowatch.monitor.compensation import Compensated, Compensator
@@ -17,6 +18,7 @@ from echowatch.monitor.thermometer import Thermometer
 
 _ODD_LEVEL = 3.0
 _WIDEST_DELAY = 4.0  # Cells. With more, the first monitored ones would be empty.
+_LEAP_C, _ABSURD_C = 30.0, 100.0  # From what the last reading and any thermometer suggest.
 _STRANGERS = 8  # Readings in a row that changes of temperature may leave unplaced.
 _OVERFLOW = 1e16  # Sums of a larger surprise would not fit in single precision.
 
@@ -37,9 +39,11 @@ class Assessor:
     thermometer: Thermometer
     looks: float  # Independent cells.
     previous: Singles
+    jitter: float  # The most that the delay moved between baselines.
     previous_noise: float = 1.0
     previous_c: float | None = None
     thermometer_agrees: bool = True
+    checks_thermometer: bool = True
 
     @cached_property
     def chance(self) -> float:
@@ -60,19 +64,31 @@ class Assessor:
         if compensator.guide:
             return self._guided(compensator.guide, learnt, reading, weights, quiet)
         guess_c = compensator.covariate_c + self._warming_c(reading.temperature_c)
-        return self._judge(compensator.by_stretch(learnt, reading.values, weights, guess_c), quiet)
+        fit = compensator.by_stretch(learnt, reading.values, weights, guess_c)
+        if isinstance(fit, Compensated) and self._escapes(fit, guess_c, reading):
+            fit = compensator.unregistered(learnt, reading.values, weights)
+        return self._judge(fit, quiet)
 
     def accept(self, reading: Reading, fit: Compensated, left: Singles, noise: float) -> None:
         self.previous, self.previous_noise, self.previous_c = left, noise, reading.temperature_c
         self.compensator.accept(fit)
-        if reading.temperature_c is None:
-            self.thermometer.learn(fit.covariate_c, None)
+        if reading.temperature_c is None or not self.checks_thermometer:
+            self.thermometer.learn(fit.covariate_c, reading.temperature_c)
         else:
             self.thermometer_agrees = self.thermometer.agrees(
                 fit.covariate_c, reading.temperature_c
             )
         if (guide := self.compensator.guide) and guide.atlas and fit.told_c is not None:
             guide.atlas.note(reading.values, fit.told_c)
+
+    def _escapes(self, fit: Compensated, guess_c: float, reading: Reading) -> bool:
+        """A large defect on one of few echoes can pass for a leap to a temperature never seen."""
+        leap_c = abs(fit.covariate_c - guess_c)
+        if leap_c < _LEAP_C or fit.uncertainty < 1:
+            return False
+        believed = self.thermometer_agrees and None not in (reading.temperature_c, self.previous_c)
+        slipped = abs(fit.pose.delay - self.compensator.pose.delay) > self.jitter + SLIP
+        return slipped or (believed and leap_c > _ABSURD_C)
 
     def _warming_c(self, now_c: float | None) -> float:
         """The change of covariate that the thermometer suggests since the last reading."""

@@ -22,16 +22,19 @@ _MOSTLY_CLEAN, _ALONE = 0.85, 0.7
 _TAPS = np.hanning(19).astype(np.float32)
 
 
-def scales(band: Band, aligned: Alignment, ripple: float) -> tuple[float, Smoothness]:
-    """The noise, from the closer pairs of baselines, and the prior of the temperature model.
-
-    `ripple` is a part of the trace's median envelope.
-    """
+def noise_of(band: Band, aligned: Alignment) -> float:
+    """The noise's deviation, from the closer pairs of baselines."""
     live, order = live_cells(band, aligned.last_cell), np.argsort(aligned.covariates_c)
     steps = power(np.diff(aligned.registered[order], axis=0)) @ live / live.sum()
+    peak = float(np.sqrt(power(aligned.reference)[live > 0].max()))
+    return max(float(np.sqrt(np.sort(steps)[steps.size // 4] / 4)), PRECISION * peak, 1e-15)
+
+
+def prior_of(band: Band, aligned: Alignment, ripple: float) -> Smoothness:
+    """The prior of the temperature model. `ripple` is a part of the trace's median envelope."""
+    live, sigma = live_cells(band, aligned.last_cell), noise_of(band, aligned)
     size = np.sqrt(power(aligned.reference))[live > 0]
     peak, floor = float(size.max()), float(np.median(size))
-    sigma = max(float(np.sqrt(np.sort(steps)[steps.size // 4] / 4)), PRECISION * peak, 1e-15)
     width_c = _allowed(_WIDTH_C_CYCLES / band.end_cycles)
     # The faster that stray modes may turn against the basis, the more height they need of it.
     strays, strain = 5 * floor / sigma, width_c * band.end_cycles / _WIDTH_C_CYCLES
@@ -40,7 +43,7 @@ def scales(band: Band, aligned: Alignment, ripple: float) -> tuple[float, Smooth
     if not ripple:
         narrowing = _narrowing(band, aligned.reference, live, floor / sigma)
         width_c = _allowed(_WIDTH_C_CYCLES / band.end_cycles / narrowing)
-    return sigma, Smoothness(width_c, height, ripple * floor / sigma)
+    return Smoothness(width_c, height, ripple * floor / sigma)
 
 
 def _narrowing(band: Band, reference: Singles, live: Singles, stray_sigmas: float) -> float:

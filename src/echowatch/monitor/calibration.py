@@ -34,10 +34,8 @@ def calibrate(band: Band, aligned: Alignment, guide: Guide | None) -> Calibratio
     both = np.tile(live, 2)
     values = aligned.registered * both
     peak = float(np.sqrt(power(aligned.reference * both).max()))
-    covariates_c, prior = (
-        aligned.covariates_c,
-        baseline_fit.scales(band, aligned, ripple_of(band) if guide else 0.0)[1],
-    )
+    covariates_c = aligned.covariates_c
+    prior = baseline_fit.prior_of(band, aligned, ripple_of(band) if guide else 0.0)
 
     design = baseline_fit.design_for(covariates_c, prior)
     kept = baseline_fit.without_outliers(design, values, live)

@@ -60,7 +60,9 @@ class Detector:
             thermometer.learn(wave_c, reading.temperature_c)
         looks = max(1.0, aligned.last_cell / start.compensator.spread)
         nothing = np.zeros(2 * band.cells, np.float32)
-        assessor = Assessor(start.compensator, start.noise, thermometer, looks, nothing)
+        delays = [pose.delay for pose in compress(aligned.poses, start.kept)]
+        jitter = float(np.abs(np.diff(delays)).max(initial=0.0))
+        assessor = Assessor(start.compensator, start.noise, thermometer, looks, nothing, jitter)
         size = np.sqrt(power(start.compensator.reference)) * live_cells(band, aligned.last_cell)
         peak = max(float(size.max()), 1e-30)
         doubt_c = covariate_doubt_c(aligned, guide) if guide else 0.0

@@ -1,5 +1,6 @@
 """Register the baselines again under a guide, where one reference could not pin them down."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -33,7 +34,8 @@ from echowatch.monitor.reading import Reading
 _FINE_RAD = 0.145
 _FEW_CYCLES, _FULL_BURSTS = 110, 2.0
 _SHORT_CYCLES = 220  # Up to here, stray modes keep their likeness over some twenty degrees.
-_WIDE_C = 3.0
+_WIDE_C, _CHECKING_C = 3.0, 1.0
+_LEGIBLE_SIGMAS = 3.0  # An atlas reads stray modes, and cannot where they are lost in the noise.
 _ROUNDS = 4
 _USUAL_SPREAD, _LAST_STEP_RAD = 3.0, 1e-3
 
@@ -63,10 +65,20 @@ def choose_guide(band: Band, aligned: Alignment) -> Guide | None:
         # Stray modes, each slowing at its own rate, would mislead both.
         anchors, stretch_per_c = np.zeros_like(anchors), STRETCH_PER_C
     measured_c, origin_c = aligned.temperatures_c, aligned.medoid.temperature_c
-    if measured_c is None or reads_temperature(stretch_per_c):
+    legible = floor > _LEGIBLE_SIGMAS * baseline_fit.noise_of(band, aligned)
+    if measured_c is None or (legible and reads_temperature(stretch_per_c)):
         return Guide(anchors, anchored, 0.0, STRETCH_PER_C, Atlas.start(band, floor, reference))
     origin_c = float(np.nanmedian(measured_c)) if origin_c is None else origin_c
     return Guide(anchors, anchored, origin_c, stretch_per_c, None)
+
+
+def can_check_thermometer(band: Band, aligned: Alignment, guide: Guide | None) -> bool:
+    """Whether the waveform tells the temperature to a degree or so. A short trace seldom does."""
+    if guide:
+        return not guide.atlas or band.end_cycles > _SHORT_CYCLES
+    wobble = wobble_rad(band, aligned.reference, live_cells(band, aligned.last_cell))
+    # Where there are no anchors to judge by, the trace is full of echoes.
+    return wobble > _FINE_RAD or wobble < _CHECKING_C * STRETCH_PER_C * math.tau * band.end_cycles
 
 
 def can_go_unguided(band: Band, aligned: Alignment, guide: Guide) -> bool:
@@ -83,7 +95,8 @@ def can_go_unguided(band: Band, aligned: Alignment, guide: Guide) -> bool:
 def realign(band: Band, aligned: Alignment, guide: Guide, readings: list[Reading]) -> Alignment:
     """Each round registers the baselines against a fit to the round before."""
     live = live_cells(band, aligned.last_cell)
-    sigma, prior = baseline_fit.scales(band, aligned, ripple_of(band))
+    sigma = baseline_fit.noise_of(band, aligned)
+    prior = baseline_fit.prior_of(band, aligned, ripple_of(band))
     weights = live / np.float32(sigma**2)
     rows, rows_c = aligned.reference[None], np.array([guide.origin_c])
     told_c = _temperatures_c(guide, readings, live)

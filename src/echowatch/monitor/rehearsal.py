@@ -13,7 +13,13 @@ from echowatch.monitor.alignment import align
 from echowatch.monitor.detector import Detector
 from echowatch.monitor.options import FEWEST_BASELINES
 from echowatch.monitor.reading import Reading
-from echowatch.monitor.realignment import can_go_unguided, choose_guide, realign, stretch_is_fine
+from echowatch.monitor.realignment import (
+    can_check_thermometer,
+    can_go_unguided,
+    choose_guide,
+    realign,
+    stretch_is_fine,
+)
 from echowatch.monitor.second_look import SecondLook
 
 _CORRELATED = 0.1
@@ -28,6 +34,7 @@ def commission(band: Band, baselines: list[Reading]) -> Detector:
     # An atlas takes some of a structure's restlessness for temperature.
     if guide and _restless(detector) and can_go_unguided(band, plain, guide):
         aligned, guide, detector = plain, None, Detector.from_baselines(band, plain, None)
+    detector.assessor.checks_thermometer = can_check_thermometer(band, aligned, guide)
     wander, half = detector.wander, len(aligned.readings) // 2
     if guide or (aligned.has_echoes and not stretch_is_fine(band, aligned)):
         wander.caution = _MARGIN  # Its pose is least sure at new temperatures, which are to come.

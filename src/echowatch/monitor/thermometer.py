@@ -118,7 +118,7 @@ class Thermometer:
         return self.lines[self.islands.index(island)]
 
     def learn(self, wave_c: float, measured_c: float | None) -> None:
-        """Take in a baseline, or a reading that the thermometer missed."""
+        """Take in a reading without judging it, or one that the thermometer missed."""
         line, self.last_c, self.last_wave_c = self.line_at(wave_c), measured_c, wave_c
         if measured_c is not None and self.has_islands:
             line.agrees(wave_c, measured_c, _ATLAS_POINTS)  # The atlas misplaces a few.
