@@ -110,3 +110,18 @@ def test_defects_that_begin_together_do_not_pass_for_wander(seed):
     monitor, _ = watch(Simulation(pipe, DAYS, seed=seed), 360)
     found_m = sorted(found.distance_m for found in monitor.indications)
     assert found_m == pytest.approx(places_m, abs=0.15)
+
+
+def test_a_short_pipe_with_firm_welds_is_as_sensitive_as_a_long_one():
+    defect = Defect(500, distance_m=4.5, sigmas=1.2)
+    pipe = Pipe([defect], welds_m=(3, 6), stray_echoes=20, samples=1000)
+    runs = [watch(Simulation(pipe, DAYS, seed=seed), 600)[0].indications for seed in range(4)]
+    assert [found.distance_m for [found] in runs] == pytest.approx([4.5] * 4, abs=0.15)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_large_defect_on_one_of_two_welds_is_no_leap_of_temperature(seed):
+    defect = Defect(200, distance_m=3.63, percent=10, shadows=True)
+    pipe = Pipe([defect], welds_m=(1.43, 3.65), weld_percent=5, stray_percent=0, samples=600)
+    monitor, _ = watch(Simulation(pipe, DAYS, seed=seed), 210)
+    assert monitor.indications

@@ -145,3 +145,18 @@ TWO_ECHOES = Pipe(welds_m=(6.88, 25.24), weld_percent=10, stray_echoes=80, noise
 def test_two_echoes_are_not_registered_a_cycle_out_at_a_new_set_point():
     monitor, outcomes = watch(Simulation(replace(TWO_ECHOES, cycles=10), seed=1818), 700)
     assert (monitor.indications, troubles(outcomes)) == ((), set())
+
+
+COARSE = {
+    "too short to judge a thermometer": Pipe(welds_m=(2.9, 3.1), stray_echoes=12, samples=600),
+    "stray modes lost in the noise": Pipe(
+        welds_m=(14, 19), weld_percent=5, stray_percent=0.1, noise=1e-3, samples=4000, cycles=5
+    ),
+}
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("name", COARSE)
+def test_a_waveform_that_tells_little_of_the_temperature_raises_nothing(name, seed):
+    monitor, outcomes = watch(Simulation(COARSE[name], seed=seed), 400)
+    assert (monitor.indications, troubles(outcomes)) == ((), set())

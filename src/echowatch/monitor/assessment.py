@@ -18,7 +18,7 @@ from echowatch.monitor.thermometer import Thermometer
 
 _ODD_LEVEL = 3.0
 _WIDEST_DELAY = 4.0  # Cells. With more, the first monitored ones would be empty.
-_LEAP_C, _ABSURD_C = 30.0, 100.0  # From what the last reading and any thermometer suggest.
+_LEAP_C, _ABSURD_C = 30.0, 60.0  # From what the last reading and any thermometer suggest.
 _STRANGERS = 8  # Readings in a row that changes of temperature may leave unplaced.
 _OVERFLOW = 1e16  # Sums of a larger surprise would not fit in single precision.
 
