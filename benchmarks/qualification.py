@@ -12,6 +12,7 @@ from benchmarks import qualification_defects as defects
 from benchmarks import qualification_healthy as healthy
 from benchmarks import qualification_paper as paper
 from benchmarks import qualification_pipe as pipe
+from benchmarks import qualification_sites as sites
 from benchmarks.figures import Figure
 
 
@@ -28,6 +29,8 @@ def measure(quick: bool = False, seed: int | None = None) -> list[Figure]:
         ),
         partial(healthy.at_new_temperatures, seed, 2 if quick else 12),
         partial(awkward.with_few_echoes, seed, 40 // share),
+        partial(awkward.with_poor_thermometers, seed, 40 // share),
+        partial(sites.at_unlike_sites, seed, 500 // share),
         *(partial(paper.with_100_baselines, seed, case, 200 // share) for case in paper.CASES),
         partial(paper.with_one_reading, seed, 4000 if quick else 16_000),
         pipe.every_channel,

@@ -38,17 +38,21 @@ THERMOMETERS = {
 }
 
 
-def finds(healthy, simulation, size, within):
-    """Go on from a run that has reached the onset. One that has raised an alarm has failed."""
-    if healthy.damage:
-        return False
-    distance_m = np.random.default_rng(simulation.seed).uniform(1, 23)
+def indicated(healthy, simulation, distance_m, size, within):
+    """Go on from a run that has reached the onset, and return where it first indicates."""
     pipe = replace(simulation.structure, defects=[Defect(ONSET, distance_m=distance_m, **size)])
     run, acquisitions = deepcopy(healthy), replace(simulation, structure=pipe).acquisitions()
     for acquisition in islice(acquisitions, ONSET, ONSET + within):
         if run.feed(acquisition).indications:
             break
-    return any(abs(one.distance_m - distance_m) < 0.15 for one in run.monitor.indications)
+    return [one.distance_m for one in run.monitor.indications]
+
+
+def finds(healthy, simulation, size, within):
+    """A run that has raised an alarm already has failed."""
+    distance_m = np.random.default_rng(simulation.seed).uniform(1, 23)
+    places_m = [] if healthy.damage else indicated(healthy, simulation, distance_m, size, within)
+    return any(abs(place_m - distance_m) < 0.15 for place_m in places_m)
 
 
 def trial(simulation):
@@ -90,22 +94,20 @@ def with_poor_thermometers(seed, channels):
 
 
 def with_few_echoes(seed, channels):
+    """Every second channel has no thermometer."""
+    plants = PLANT, replace(PLANT, thermometer=False)
     jobs = [
-        Simulation(pipe, conditions=replace(PLANT, thermometer=thermometer), seed=one)
+        Simulation(pipe, conditions=plant, seed=one)
         for name, pipe in PIPES.items()
-        for thermometer in (True, False)
-        for one in seeds(seed, name, channels)
+        for plant, one in zip(cycle(plants), seeds(seed, name, channels))
     ]
-    counts = np.reshape(list(spread(trial, jobs)), (len(PIPES), 2, channels, -1)).sum(axis=2)
+    counts = np.reshape(list(spread(trial, jobs)), (len(PIPES), channels, -1)).sum(axis=1)
     measures = [
         f"false alarms in {READINGS:,} readings",
         *(f"{name} found within {within} readings" for name, (_, within) in DEFECTS.items()),
     ]
     return [
-        Figure(
-            f"{measure}, {name}",
-            f"{measured} of {channels} channels; {unmeasured} with no thermometer",
-        )
-        for name, both in zip(PIPES, counts, strict=True)
-        for measure, measured, unmeasured in zip(measures, *both, strict=True)
-    ] + with_poor_thermometers(seed, channels)
+        Figure(f"{measure}, {name}", f"{count} of {channels} channels")
+        for name, own in zip(PIPES, counts, strict=True)
+        for measure, count in zip(measures, own, strict=True)
+    ]

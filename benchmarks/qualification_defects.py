@@ -9,7 +9,7 @@ from benchmarks.figures import Figure
 from benchmarks.qualification_runs import Recurring, Watched, seeds, smallest_sigmas
 from echowatch.formats.options import ReadOptions
 from echowatch.monitor import Method
-from echowatch.simulate.climate import Commissioned, Held, Random
+from echowatch.simulate.climate import Commissioned, Daily, Held, Random
 from echowatch.simulate.pipe import Defect, Pipe
 from echowatch.simulate.simulation import Simulation
 from echowatch.study.executor import spread
@@ -75,7 +75,8 @@ def _tally(results):
 
 
 def in_a_plant(seed, runs):
-    groups = [(name, climate, case) for name, climate in CLIMATES.items() for case in CASES]
+    climates = CLIMATES | {"a daily cycle": Daily(30, 90)}
+    groups = [(name, climate, case) for name, climate in climates.items() for case in CASES]
     jobs = [
         (case, climate, one)
         for name, climate, case in groups

@@ -1,0 +1,91 @@
+"""False alarms, and the defects found, at sites that are all drawn at random."""
+
+from collections import Counter
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from benchmarks.figures import Figure
+from benchmarks.qualification_awkward import ONSET, READINGS, indicated
+from benchmarks.qualification_runs import Recurring, Watched, seeds
+from echowatch.simulate.climate import HOURS_PER_YEAR, Commissioned, Daily, Held, Random, Seasons
+from echowatch.simulate.conditions import PLANT
+from echowatch.simulate.pipe import SLOWING_PER_C, Pipe
+from echowatch.simulate.simulation import Simulation
+from echowatch.study.executor import spread
+
+CLIMATES = (
+    Held(),
+    Held(40, 70),
+    Recurring(),
+    Daily(40, 70),
+    Random(),
+    Commissioned(then=Seasons(readings_per_year=READINGS)),
+)
+DEFECTS = {
+    "2 sigma within 100 readings": ({"sigmas": 2}, 100),
+    "a 10% echo within 4 readings": ({"percent": 10, "shadows": True}, 4),
+}
+
+
+def draw_site(seed):
+    rng = np.random.default_rng(seed)
+    samples = int(rng.choice([1000, 1500, 2000, 3000, 4000]))
+    length_m = samples / Pipe.sample_rate_hz * Pipe.wave_speed_m_s / 2
+    pipe = Pipe(
+        welds_m=np.sort(rng.uniform(1, length_m - 1, rng.integers(2, 6))).tolist(),
+        weld_percent=rng.choice([5, 10, 20, 40]),
+        stray_echoes=samples // 50,
+        stray_percent=rng.choice([0, 0.1, 0.3, 0.7, 1.0]),
+        noise=rng.choice([2e-4, 4e-4, 1e-3]),
+        samples=samples,
+        frequency_hz=rng.choice([18e3, 23.5e3, 35e3]),
+        cycles=float(rng.choice([5, 8, 10])),
+    )
+    plant = replace(PLANT, thermometer=rng.random() < 0.75)
+    return Simulation(pipe, CLIMATES[rng.integers(len(CLIMATES))], plant, seed=seed)
+
+
+def trial(seed):
+    """The alarms of the healthy site, where its defect lies, and how each size of that fares."""
+    simulation = draw_site(seed)
+    pipe, run, acquisitions = (
+        simulation.structure,
+        Watched(simulation),
+        simulation.acquisitions(READINGS),
+    )
+    for acquisition in islice(acquisitions, ONSET):
+        run.feed(acquisition)
+    burst_m, length_m = (
+        pipe.wave_speed_m_s / 2 * time_s
+        for time_s in (pipe.cycles / pipe.frequency_hz, pipe.duration_s)
+    )
+    last_m = length_m * (1 - 100 * SLOWING_PER_C) - 2 * burst_m  # The ends are blind.
+    distance_m = np.random.default_rng([seed, 1]).uniform(1.3 * burst_m, last_m)
+    results = []
+    for defect in DEFECTS.values():
+        places_m = [] if run.damage else indicated(run, simulation, distance_m, *defect)
+        right = any(abs(place_m - distance_m) < 0.15 for place_m in places_m)
+        results.append("found" if right else "misplaced" if places_m else "missed")
+    for acquisition in acquisitions:
+        run.feed(acquisition)
+    by_a_weld = min(abs(distance_m - weld_m) for weld_m in pipe.welds_m) < 0.75 * burst_m
+    kinds = {finding.kind.value for finding in run.findings.values()}
+    return kinds, "by a weld" if by_a_weld else "elsewhere", results
+
+
+def at_unlike_sites(seed, sites):
+    trials = list(spread(trial, seeds(seed, "unlike sites", sites)))
+    alarms = Counter(kind for kinds, _, _ in trials for kind in kinds)
+    years = sites * (READINGS - 100) / HOURS_PER_YEAR
+    figures = [Figure(f"false alarms at {sites} sites, in {years:.0f} years", _listed(alarms))]
+    for index, name in enumerate(DEFECTS):
+        for place in ("elsewhere", "by a weld"):
+            tally = Counter(results[index] for _, where, results in trials if where == place)
+            figures.append(Figure(f"  {name}, {place}", _listed(tally)))
+    return figures
+
+
+def _listed(tally):
+    return ", ".join(f"{count} {kind}" for kind, count in tally.most_common()) or "none"
