@@ -17,7 +17,7 @@ _FADING, _SLOW_FADING = 0.87, 0.997
 # alone. The second is its promise: what a perfectly known baseline would make of it.
 _SUSPICIOUS, _PROMISING = 2.0, 9.0
 _HOPELESS, _ENCOURAGING = 0.6, 1.2  # Of a promising score.
-_YOUNGEST, _OLDEST = 16, 1024  # Readings since the onset.
+_YOUNGEST, _OLDEST = 32, 1024  # Readings since the onset. Younger ones add mostly chance.
 # A gain is the evidence that a known baseline would give, over what there is.
 _LEAST_GAIN, _LIKELY_GAIN, _MOST_GAIN = 1.2, 3.0, 10.0
 _DOUBT_PER_GAIN = 0.05  # Past the likely gain it extrapolates, and is too sure of itself.
