@@ -37,13 +37,13 @@ class Assessor:
     compensator: Compensator
     noise: Noise
     thermometer: Thermometer
+    checks_thermometer: bool
     looks: float  # Independent cells.
-    previous: Singles
     jitter: float  # The most that the delay moved between baselines.
+    previous: Singles
     previous_noise: float = 1.0
     previous_c: float | None = None
     thermometer_agrees: bool = True
-    checks_thermometer: bool = True
 
     @cached_property
     def chance(self) -> float:

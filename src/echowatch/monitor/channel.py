@@ -11,6 +11,7 @@ from echowatch.dsp.arrays import Singles, power, to_complex
 from echowatch.dsp.threads import one_thread
 from echowatch.errors import InputError
 from echowatch.monitor import published
+from echowatch.monitor.commissioning import commission
 from echowatch.monitor.detector import Detector
 from echowatch.monitor.forgetting import make_room
 from echowatch.monitor.indications import Tracker
@@ -28,7 +29,6 @@ from echowatch.monitor.outcome import (
 from echowatch.monitor.portrait import percent_per_amplitude, portray
 from echowatch.monitor.published import PublishedDetector
 from echowatch.monitor.reading import Evidence, Reading, Scored
-from echowatch.monitor.rehearsal import commission
 from echowatch.monitor.snapshot import Snapshot, flatten, rebuild
 from echowatch.monitor.threshold import HOUR_S, YEAR_S, Cadence, derive_threshold
 from echowatch.monitor.troubles import Watch, symptoms_of

@@ -2,26 +2,23 @@
 
 import math
 from dataclasses import dataclass, field
-from itertools import compress
 
 import numpy as np
 
-from echowatch.dsp.arrays import Doubles, Flags, Floats, Singles, largest, power
+from echowatch.dsp.arrays import Doubles, Flags, Floats, Singles, largest
 from echowatch.dsp.envelope import Band
 from echowatch.dsp.step_filter import StepFilter
-from echowatch.monitor.alignment import Alignment, last_cell, live_cells
+from echowatch.monitor.alignment import last_cell, live_cells
 from echowatch.monitor.assessment import Assessed, Assessor
-from echowatch.monitor.calibration import calibrate
 from echowatch.monitor.ghosts import best_row, pose_to_undo
-from echowatch.monitor.guide import Guide
 from echowatch.monitor.interference import Interference
-from echowatch.monitor.leeway import covariate_doubt_c, leeway_of
+from echowatch.monitor.leeway import leeway_of
 from echowatch.monitor.noise import cautious
 from echowatch.monitor.outcome import Verdict
 from echowatch.monitor.reading import Evidence, Reading, Scored
 from echowatch.monitor.second_look import SecondLook, lift
 from echowatch.monitor.strain import temper
-from echowatch.monitor.thermometer import Coverage, Thermometer
+from echowatch.monitor.thermometer import Coverage
 from echowatch.monitor.wander import Wander
 
 _HOLD = 2  # Odd readings in a row that are taken for interference.
@@ -49,30 +46,6 @@ class Detector:
     odd_run: int = 0
     peak_score: float = 0.0
     second_look: SecondLook | None = None
-
-    @classmethod
-    def from_baselines(cls, band: Band, aligned: Alignment, guide: Guide | None) -> "Detector":
-        start = calibrate(band, aligned, guide)
-        thermometer, coverage = Thermometer(bool(guide and guide.atlas)), Coverage(0, np.zeros(0))
-        placed = zip(aligned.readings, aligned.covariates_c.tolist(), strict=True)
-        for reading, wave_c in compress(placed, start.kept):
-            coverage.add(wave_c)
-            thermometer.learn(wave_c, reading.temperature_c)
-        looks = max(1.0, aligned.last_cell / start.compensator.spread)
-        nothing = np.zeros(2 * band.cells, np.float32)
-        delays = [pose.delay for pose in compress(aligned.poses, start.kept)]
-        jitter = float(np.abs(np.diff(delays)).max(initial=0.0))
-        assessor = Assessor(start.compensator, start.noise, thermometer, looks, nothing, jitter)
-        size = np.sqrt(power(start.compensator.reference)) * live_cells(band, aligned.last_cell)
-        peak = max(float(size.max()), 1e-30)
-        doubt_c = covariate_doubt_c(aligned, guide) if guide else 0.0
-        leeway = leeway_of(start.learnt, coverage, doubt_c, np.zeros(band.cells, bool))
-        interference = Interference(float(1 - start.kept.mean()))
-        return cls(
-            band, assessor, start.learnt, start.wander, interference, coverage, aligned.last_cell,
-            (size / peak * aligned.has_echoes).astype(np.float32), peak,
-            np.zeros(band.cells, np.float32), leeway, doubt_c,
-        )  # fmt: skip
 
     def observe(self, reading: Reading, masked: Flags) -> Scored | Verdict:
         """Compensate a reading and learn from it. `masked` marks the cells of known indications."""

@@ -5,12 +5,19 @@ half is run over the second. What it would have taken for damage sets the real o
 """
 
 import math
+from itertools import compress
 
 import numpy as np
 
+from echowatch.dsp.arrays import power
 from echowatch.dsp.envelope import Band
-from echowatch.monitor.alignment import align
+from echowatch.monitor.alignment import Alignment, align, live_cells
+from echowatch.monitor.assessment import Assessor
+from echowatch.monitor.calibration import calibrate
 from echowatch.monitor.detector import Detector
+from echowatch.monitor.guide import Guide
+from echowatch.monitor.interference import Interference
+from echowatch.monitor.leeway import covariate_doubt_c, leeway_of
 from echowatch.monitor.options import FEWEST_BASELINES
 from echowatch.monitor.reading import Reading
 from echowatch.monitor.realignment import (
@@ -21,6 +28,7 @@ from echowatch.monitor.realignment import (
     stretch_is_fine,
 )
 from echowatch.monitor.second_look import SecondLook
+from echowatch.monitor.thermometer import Coverage, Thermometer
 
 _CORRELATED = 0.1
 _MARGIN = 1.8  # The rehearsal covers days, and years will bring worse.
@@ -30,11 +38,10 @@ def commission(band: Band, baselines: list[Reading]) -> Detector:
     plain = aligned = align(band, baselines)
     if guide := choose_guide(band, plain):
         aligned = realign(band, plain, guide, baselines)
-    detector = Detector.from_baselines(band, aligned, guide)
+    detector = _build(band, aligned, guide)
     # An atlas takes some of a structure's restlessness for temperature.
     if guide and _restless(detector) and can_go_unguided(band, plain, guide):
-        aligned, guide, detector = plain, None, Detector.from_baselines(band, plain, None)
-    detector.assessor.checks_thermometer = can_check_thermometer(band, aligned, guide)
+        aligned, guide, detector = plain, None, _build(band, plain, None)
     wander, half = detector.wander, len(aligned.readings) // 2
     if guide or (aligned.has_echoes and not stretch_is_fine(band, aligned)):
         wander.caution = _MARGIN  # Its pose is least sure at new temperatures, which are to come.
@@ -45,7 +52,7 @@ def commission(band: Band, baselines: list[Reading]) -> Detector:
     if not _restless(detector) or half < FEWEST_BASELINES:
         return detector
 
-    understudy = Detector.from_baselines(band, aligned.head(half), guide)
+    understudy = _build(band, aligned.head(half), guide)
     understudy.wander.tolerance, understudy.wander.caution = math.inf, _MARGIN
     unmasked, peak = np.zeros(band.cells, bool), 0.0
     for reading in aligned.readings[half:]:
@@ -55,6 +62,44 @@ def commission(band: Band, baselines: list[Reading]) -> Detector:
     # Gaussian noise would have peaked at about this, over so many cells and readings.
     wander.caution = _MARGIN * max(1.0, peak / math.log(1.5 * understudy.assessor.looks * half))
     return detector
+
+
+def _build(band: Band, aligned: Alignment, guide: Guide | None) -> Detector:
+    start, cells = calibrate(band, aligned, guide), band.cells
+    thermometer, coverage = Thermometer(bool(guide and guide.atlas)), Coverage(0, np.zeros(0))
+    placed = zip(aligned.readings, aligned.covariates_c.tolist(), strict=True)
+    for reading, wave_c in compress(placed, start.kept):
+        coverage.add(wave_c)
+        thermometer.learn(wave_c, reading.temperature_c)
+    delays = [pose.delay for pose in compress(aligned.poses, start.kept)]
+    assessor = Assessor(
+        start.compensator,
+        start.noise,
+        thermometer,
+        checks_thermometer=can_check_thermometer(band, aligned, guide),
+        looks=max(1.0, aligned.last_cell / start.compensator.spread),
+        jitter=float(np.abs(np.diff(delays)).max(initial=0.0)),
+        previous=np.zeros(2 * cells, np.float32),
+    )
+    size = np.sqrt(power(start.compensator.reference)) * live_cells(band, aligned.last_cell)
+    peak, doubt_c, leeway = max(float(size.max()), 1e-30), 0.0, np.zeros(cells, np.float32)
+    if guide:
+        doubt_c = covariate_doubt_c(aligned, guide)
+        leeway = leeway_of(start.learnt, coverage, doubt_c, np.zeros(cells, bool))
+    return Detector(
+        band,
+        assessor,
+        start.learnt,
+        start.wander,
+        Interference(float(1 - start.kept.mean())),
+        coverage,
+        aligned.last_cell,
+        brightness=(size / peak * aligned.has_echoes).astype(np.float32),
+        peak=peak,
+        score=np.zeros(cells, np.float32),
+        leeway=leeway,
+        doubt_c=doubt_c,
+    )
 
 
 def _restless(detector: Detector) -> bool:
