@@ -43,6 +43,13 @@ def test_a_defect_on_the_dominant_echo_is_placed_there_and_not_at_the_others():
     assert [found.distance_m for found in monitor.indications] == pytest.approx([3], abs=0.15)
 
 
+def test_a_shadow_on_most_echoes_is_no_rise_of_the_one_in_front():
+    defect = Defect(200, distance_m=6, percent=10, shadows=True)
+    pipe = Pipe([defect], (2.15, 11.3, 11.5, 13.5), 40, 0.3, stray_percent=0.3)
+    monitor, _ = watch(Simulation(pipe, DAYS), 260)
+    assert [found.distance_m for found in monitor.indications] == pytest.approx([6], abs=0.15)
+
+
 @pytest.mark.parametrize("distance_m", [3.0, 14.0])
 def test_a_small_second_defect_gives_its_own_indication(distance_m):
     first = Defect(200, distance_m=7, percent=5, shadows=True)

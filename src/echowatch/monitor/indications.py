@@ -149,6 +149,11 @@ class Tracker:
         size = np.sqrt(power(bank.sums[row])) / bank.evidence[row] * (evidence.weights > 0)
         score = size**2 * evidence.weights * bank.evidence[row] / 2
         size[self.masked | (size <= self.allowance)] = 0
+        behind = size * (score > threshold) * (size > evidence.brightness * evidence.peak)
+        behind[: strongest + self.reach] = 0
+        if evidence.brightness[strongest] > _SIGNIFICANT and behind.max() > size[strongest]:
+            # This is a new echo, whose shadow on those behind passes for a rise of one in front.
+            strongest = int(behind.argmax())
         changed = (score > 4) & (size > 0.1 * size[strongest])
         changed[max(strongest - self.reach, 0) : strongest + self.reach + 1] = False
         widespread = bool(changed.sum() > 0.2 * np.count_nonzero(evidence.weights))
