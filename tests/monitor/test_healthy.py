@@ -147,6 +147,15 @@ def test_two_echoes_are_not_registered_a_cycle_out_at_a_new_set_point():
     assert (monitor.indications, troubles(outcomes)) == ((), set())
 
 
+@pytest.mark.parametrize("stuck", [False, True])
+def test_a_true_leap_to_a_temperature_never_seen_is_followed(stuck):
+    faults = [Fault(200, kind=FaultKind.THERMOMETER_STUCK)] * stuck
+    climate = Commissioned(Random(18, 22), Random(128, 132), readings=210)
+    monitor, outcomes = watch(Simulation(Pipe(), climate, faults=faults), 300)
+    assert (monitor.indications, monitor.state) == ((), ChannelState.MONITORING)
+    assert troubles(outcomes) == ({AlarmKind.THERMOMETER} if stuck else set())
+
+
 COARSE = {
     "too short to judge a thermometer": Pipe(welds_m=(2.9, 3.1), stray_echoes=12, samples=600),
     "stray modes lost in the noise": Pipe(

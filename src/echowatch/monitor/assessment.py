@@ -37,7 +37,6 @@ class Assessor:
     compensator: Compensator
     noise: Noise
     thermometer: Thermometer
-    checks_thermometer: bool
     looks: float  # Independent cells.
     jitter: float  # The most that the delay moved between baselines.
     previous: Singles
@@ -57,7 +56,7 @@ class Assessor:
     def assess(
         self, learnt: StepFilter, reading: Reading, weights: Singles, quiet: Singles
     ) -> Assessed | Verdict:
-        """This learns nothing. `quiet` is 1 at each cell that should show noise alone."""
+        """The baseline is not changed. `quiet` is 1 at each cell that should show only noise."""
         compensator = self.compensator
         if not compensator.energy:
             return self._judge(compensator.still(learnt, reading, weights), quiet)
@@ -65,15 +64,19 @@ class Assessor:
             return self._guided(compensator.guide, learnt, reading, weights, quiet)
         guess_c = compensator.covariate_c + self._warming_c(reading.temperature_c)
         fit = compensator.by_stretch(learnt, reading.values, weights, guess_c)
-        if isinstance(fit, Compensated) and self._escapes(fit, guess_c, reading):
+        if (
+            isinstance(fit, Compensated)
+            and self._escapes(fit, guess_c, reading.temperature_c)
+            and compensator.front_holds(learnt, reading.values, weights)
+        ):
             fit = compensator.unregistered(learnt, reading.values, weights)
         return self._judge(fit, quiet)
 
     def accept(self, reading: Reading, fit: Compensated, left: Singles, noise: float) -> None:
         self.previous, self.previous_noise, self.previous_c = left, noise, reading.temperature_c
         self.compensator.accept(fit)
-        if reading.temperature_c is None or not self.checks_thermometer:
-            self.thermometer.learn(fit.covariate_c, reading.temperature_c)
+        if reading.temperature_c is None:
+            self.thermometer.learn(fit.covariate_c, None)
         else:
             self.thermometer_agrees = self.thermometer.agrees(
                 fit.covariate_c, reading.temperature_c
@@ -81,14 +84,17 @@ class Assessor:
         if (guide := self.compensator.guide) and guide.atlas and fit.told_c is not None:
             guide.atlas.note(reading.values, fit.told_c)
 
-    def _escapes(self, fit: Compensated, guess_c: float, reading: Reading) -> bool:
+    def _escapes(self, fit: Compensated, guess_c: float, now_c: float | None) -> bool:
         """A large defect on one of few echoes can pass for a leap to a temperature never seen."""
         leap_c = abs(fit.covariate_c - guess_c)
         if leap_c < _LEAP_C or fit.uncertainty < 1:
             return False
-        believed = self.thermometer_agrees and None not in (reading.temperature_c, self.previous_c)
-        slipped = abs(fit.pose.delay - self.compensator.pose.delay) > self.jitter + SLIP
-        return slipped or (believed and leap_c > _ABSURD_C)
+        if abs(fit.pose.delay - self.compensator.pose.delay) > self.jitter + SLIP:
+            return True
+        if now_c is None or self.previous_c is None or not self.thermometer_agrees:
+            return False
+        # A thermometer that repeats its value exactly may have stuck.
+        return leap_c > _ABSURD_C and 0 < abs(now_c - self.previous_c) < _LEAP_C
 
     def _warming_c(self, now_c: float | None) -> float:
         """The change of covariate that the thermometer suggests since the last reading."""

@@ -21,11 +21,11 @@ from echowatch.monitor.leeway import covariate_doubt_c, leeway_of
 from echowatch.monitor.options import FEWEST_BASELINES
 from echowatch.monitor.reading import Reading
 from echowatch.monitor.realignment import (
-    can_check_thermometer,
     can_go_unguided,
     choose_guide,
     realign,
     stretch_is_fine,
+    thermometer_lenience,
 )
 from echowatch.monitor.second_look import SecondLook
 from echowatch.monitor.thermometer import Coverage, Thermometer
@@ -53,11 +53,11 @@ def commission(band: Band, baselines: list[Reading]) -> Detector:
         return detector
 
     understudy = _build(band, aligned.head(half), guide)
-    understudy.wander.tolerance, understudy.wander.caution = math.inf, _MARGIN
+    understudy.wander.tolerance = math.inf
     unmasked, peak = np.zeros(band.cells, bool), 0.0
     for reading in aligned.readings[half:]:
         understudy.observe(reading, unmasked)
-        peak = max(peak, _MARGIN * float(understudy.score.max()))
+        peak = max(peak, float(understudy.score.max()))
         wander.tolerance = max(wander.tolerance, understudy.wander.widespread)
     # Gaussian noise would have peaked at about this, over so many cells and readings.
     wander.caution = _MARGIN * max(1.0, peak / math.log(1.5 * understudy.assessor.looks * half))
@@ -66,7 +66,10 @@ def commission(band: Band, baselines: list[Reading]) -> Detector:
 
 def _build(band: Band, aligned: Alignment, guide: Guide | None) -> Detector:
     start, cells = calibrate(band, aligned, guide), band.cells
-    thermometer, coverage = Thermometer(bool(guide and guide.atlas)), Coverage(0, np.zeros(0))
+    thermometer = Thermometer(
+        bool(guide and guide.atlas), thermometer_lenience(band, aligned, guide)
+    )
+    coverage = Coverage(0, np.zeros(0))
     placed = zip(aligned.readings, aligned.covariates_c.tolist(), strict=True)
     for reading, wave_c in compress(placed, start.kept):
         coverage.add(wave_c)
@@ -76,7 +79,6 @@ def _build(band: Band, aligned: Alignment, guide: Guide | None) -> Detector:
         start.compensator,
         start.noise,
         thermometer,
-        checks_thermometer=can_check_thermometer(band, aligned, guide),
         looks=max(1.0, aligned.last_cell / start.compensator.spread),
         jitter=float(np.abs(np.diff(delays)).max(initial=0.0)),
         previous=np.zeros(2 * cells, np.float32),

@@ -35,7 +35,7 @@ class Guide:
     """Stretch is expected to be zero at `origin_c`. `anchors` is 1 at the largest echoes.
 
     The temperature comes from the atlas alone, since a thermometer's error would be learnt for
-    good. Only where the echoes do not move with temperature is there no atlas.
+    good. There is no atlas where the echoes do not move with temperature, or noise hides them.
     """
 
     anchors: Singles

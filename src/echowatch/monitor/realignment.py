@@ -34,8 +34,9 @@ from echowatch.monitor.reading import Reading
 _FINE_RAD = 0.145
 _FEW_CYCLES, _FULL_BURSTS = 110, 2.0
 _SHORT_CYCLES = 220  # Up to here, stray modes keep their likeness over some twenty degrees.
-_WIDE_C, _CHECKING_C = 3.0, 1.0
-_LEGIBLE_SIGMAS = 3.0  # An atlas reads stray modes, and cannot where they are lost in the noise.
+_WIDE_C = 3.0
+# An atlas needs stray modes that stand above the noise, or anchors that hold nearly all the energy.
+_LEGIBLE_SIGMAS, _CLEAR = 3.0, 0.95
 _ROUNDS = 4
 _USUAL_SPREAD, _LAST_STEP_RAD = 3.0, 1e-3
 
@@ -65,20 +66,22 @@ def choose_guide(band: Band, aligned: Alignment) -> Guide | None:
         # Stray modes, each slowing at its own rate, would mislead both.
         anchors, stretch_per_c = np.zeros_like(anchors), STRETCH_PER_C
     measured_c, origin_c = aligned.temperatures_c, aligned.medoid.temperature_c
-    legible = floor > _LEGIBLE_SIGMAS * baseline_fit.noise_of(band, aligned)
-    if measured_c is None or (legible and reads_temperature(stretch_per_c)):
+    clear = anchored > _CLEAR or _legible(band, aligned)
+    if measured_c is None or (clear and reads_temperature(stretch_per_c)):
         return Guide(anchors, anchored, 0.0, STRETCH_PER_C, Atlas.start(band, floor, reference))
     origin_c = float(np.nanmedian(measured_c)) if origin_c is None else origin_c
     return Guide(anchors, anchored, origin_c, stretch_per_c, None)
 
 
-def can_check_thermometer(band: Band, aligned: Alignment, guide: Guide | None) -> bool:
-    """Whether the waveform tells the temperature to a degree or so. A short trace seldom does."""
+def thermometer_lenience(band: Band, aligned: Alignment, guide: Guide | None) -> float:
+    """1 where the waveform tells the temperature to half a degree, and more where it is coarser."""
     if guide:
-        return not guide.atlas or band.end_cycles > _SHORT_CYCLES
+        reads = guide.atlas and band.end_cycles > _SHORT_CYCLES and _legible(band, aligned)
+        return 1.0 if reads else math.inf
     wobble = wobble_rad(band, aligned.reference, live_cells(band, aligned.last_cell))
-    # Where there are no anchors to judge by, the trace is full of echoes.
-    return wobble > _FINE_RAD or wobble < _CHECKING_C * STRETCH_PER_C * math.tau * band.end_cycles
+    error_c = wobble / (STRETCH_PER_C * math.tau * band.end_cycles)
+    # A trace that is full of echoes has no anchors to judge by.
+    return max(1.0, 2 * error_c) if wobble < _FINE_RAD else 1.0
 
 
 def can_go_unguided(band: Band, aligned: Alignment, guide: Guide) -> bool:
@@ -144,6 +147,11 @@ def _temperatures_c(guide: Guide, readings: list[Reading], live: Singles) -> Dou
     if not guide.atlas:
         return np.array([reading.temperature_c for reading in readings], np.float64)
     return guide.atlas.survey(np.array([reading.values for reading in readings]), live)
+
+
+def _legible(band: Band, aligned: Alignment) -> bool:
+    floor = find_anchors(aligned.reference, live_cells(band, aligned.last_cell))[1]
+    return floor > _LEGIBLE_SIGMAS * baseline_fit.noise_of(band, aligned)
 
 
 def _steady(aligned: Alignment) -> bool:

@@ -13,6 +13,7 @@ _ERROR_C = 1.0
 _AT_ODDS_C = 4.0
 _STUCK_C = 8.0  # A change that even a coarse thermometer would show.
 _ATLAS_POINTS = 10  # Readings at one waypoint share its error, so they do not add up.
+_EARLY = 2  # Readings.
 _BIN_C = 2.0
 _COLDEST_C, _HOTTEST_C = -273.15, 900.0
 
@@ -52,7 +53,14 @@ class Line:
         self.spread += offset_c * (wave_c - self.wave_c)
         self.joint += offset_c * (measured_c - self.measured_c)
 
-    def agrees(self, wave_c: float, measured_c: float, points: float, fresh: bool = True) -> bool:
+    def agrees(
+        self,
+        wave_c: float,
+        measured_c: float,
+        points: float,
+        fresh: bool = True,
+        lenience: float = 1.0,
+    ) -> bool:
         """Check a reading, and learn from it if it is fresh and close.
 
         At most `points` of the readings learnt count as independent.
@@ -68,8 +76,8 @@ class Line:
         if fresh and error_c < 2 * _ERROR_C + 2 * doubt_c:
             self.learn(wave_c, measured_c)
         # A thermometer that stays put while the waveform moves teaches a slope near zero.
-        stuck = reach_c > 20 and abs(self.slope) < 0.05
-        return error_c < _AT_ODDS_C + 3 * doubt_c and not stuck
+        stuck = reach_c > 20 * lenience and abs(self.slope) < 0.05
+        return error_c < lenience * _AT_ODDS_C + 3 * doubt_c and not stuck
 
 
 @dataclass
@@ -101,15 +109,16 @@ class Coverage:
 class Thermometer:
     """A line for each island of an atlas, since nothing ties their scales together.
 
-    `last_c` is its latest value on an island that has a line, and `agreed` is how that fared.
+    `last_c` is its latest value on an island that has a line.
     """
 
     has_islands: bool
+    lenience: float  # Widens every tolerance, for a waveform that is a coarse thermometer.
     islands: list[int] = field(default_factory=list)
     lines: list[Line] = field(default_factory=list)
     last_c: float | None = None
     last_wave_c: float = 0.0  # When it first showed that value.
-    agreed: bool = True
+    at_odds: int = 0  # Readings in a row.
 
     def line_at(self, wave_c: float) -> Line:
         if (island := self._island(wave_c)) not in self.islands:
@@ -118,7 +127,7 @@ class Thermometer:
         return self.lines[self.islands.index(island)]
 
     def learn(self, wave_c: float, measured_c: float | None) -> None:
-        """Take in a reading without judging it, or one that the thermometer missed."""
+        """Take in a baseline, or a reading that the thermometer missed."""
         line, self.last_c, self.last_wave_c = self.line_at(wave_c), measured_c, wave_c
         if measured_c is not None and self.has_islands:
             line.agrees(wave_c, measured_c, _ATLAS_POINTS)  # The atlas misplaces a few.
@@ -126,21 +135,25 @@ class Thermometer:
             line.learn(wave_c, measured_c)
 
     def agrees(self, wave_c: float, measured_c: float) -> bool:
-        # It takes a leap of temperature to reach a new island, and a sound thermometer to name it.
-        stayed = self.last_c is not None and abs(measured_c - self.last_c) < _AT_ODDS_C
         island = self._island(wave_c)
-        if island not in self.islands and (stayed or not self.agreed):
+        if island not in self.islands and not self._can_name_island(measured_c):
             return False
         # A repeated value says nothing new, and a stuck one would spoil the line for good.
         if fresh := measured_c != self.last_c:
             self.last_c, self.last_wave_c = measured_c, wave_c
-        moved = (
-            island == self._island(self.last_wave_c) and abs(wave_c - self.last_wave_c) > _STUCK_C
-        )
+        moved = abs(wave_c - self.last_wave_c) > _STUCK_C * self.lenience
+        moved &= island == self._island(self.last_wave_c)
         points = _ATLAS_POINTS if self.has_islands else math.inf
-        close = self.line_at(wave_c).agrees(wave_c, measured_c, points, fresh)
-        self.agreed = close and (fresh or (self.agreed and not moved))
-        return self.agreed
+        close = self.line_at(wave_c).agrees(wave_c, measured_c, points, fresh, self.lenience)
+        agreed = close and (fresh or not (self.at_odds or moved))
+        self.at_odds = 0 if agreed else self.at_odds + 1
+        return agreed
+
+    def _can_name_island(self, measured_c: float) -> bool:
+        """It takes a leap of temperature to reach one, which a probe may show a little early."""
+        if self.at_odds or self.last_c is None:
+            return self.at_odds <= _EARLY
+        return abs(measured_c - self.last_c) * self.lenience > _AT_ODDS_C
 
     def forget(self, island: int) -> None:
         if island in self.islands:

@@ -33,8 +33,6 @@ _OF_VERDICT: dict[Verdict, Symptom] = {
 
 def symptoms_of(result: Scored | Verdict, thermometer_agrees: bool) -> list[Symptom]:
     if isinstance(result, Verdict):
-        if result is Verdict.OUT_OF_RANGE and not thermometer_agrees:
-            return [_AT_ODDS]
         return [_OF_VERDICT[result]] if result in _OF_VERDICT else []
     symptoms = []
     if result.gain < _WEAK_GAIN:

@@ -5,7 +5,6 @@ each onset's score is divided by its level over the rest of the trace, but only 
 one the channel's history makes plausible. A larger change across the trace is not excused.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +18,7 @@ from echowatch.monitor.threshold import youth_discount
 LEAST_TOLERANCE = 0.25
 _MEMORY = 200
 _SETTLING = 30
-_STANDS_OUT = 4.0  # Times the level.
+_STANDS_OUT = 8.0  # Times the level. Wander that is uneven along the trace reaches half of that.
 # The random walk's variance per reading, in noise variances. The upper limit stops a change across
 # the trace from being followed, unless it is slower than about a sigma in 100 readings.
 _LEAST_DRIFT = 1e-7
@@ -91,7 +90,7 @@ def _score(
         excess = levels[row] - 1
         if excess > slack:
             # Or a few defects would excuse each other.
-            typical = _typical(weighted_power(sums[row], rest), cells, _STANDS_OUT * caution)
+            typical = _typical(weighted_power(sums[row], rest), cells)
             excess = typical / (2 * max(evidence[row], 1e-20)) - 1
         age = now - started[row]
         # At a new temperature the evidence is slight, and the level rests on the prior.
@@ -111,16 +110,15 @@ def _score(
 
 
 @kernel
-def _typical(shares: Singles, cells: int, stands_out: float) -> float:
+def _typical(shares: Singles, cells: int) -> float:
     """The sum of the cells' shares, as if the few that stand out were like the rest."""
     whole = level = float(shares.sum())
-    trimmed = 1 - stands_out / math.expm1(stands_out)  # What the cut leaves of noise's mean.
     for _ in range(3):
-        total, outliers, cut = np.float32(0), np.int32(0), np.float32(stands_out * level / cells)
+        total, outliers, cut = np.float32(0), np.int32(0), np.float32(_STANDS_OUT * level / cells)
         for i in range(shares.size):
             total += shares[i] if shares[i] < cut else np.float32(0)
             outliers = np.int32(outliers + (shares[i] >= cut))
-        level = min(float(total) * cells / max(cells - int(outliers), 1) / trimmed, whole)
+        level = min(float(total) * cells / max(cells - int(outliers), 1), whole)
     return level
 
 
