@@ -3,9 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from echowatch.dsp.cycles import Expected, register
 from echowatch.dsp.envelope import Band
 from echowatch.dsp.projection import project_out
-from echowatch.dsp.registration import Pose, plain_problem, register
+from echowatch.dsp.registration import Pose, plain_problem
 from echowatch.monitor.alignment import last_cell, live_cells
 from tests.dsp import plain
 
@@ -16,7 +17,7 @@ def registered(start_s, stretch, delay_s=0.0, gain=1.0, phase_rad=0.0):
     moved = gain * plain.trace((times_s - delay_s) / (1 + stretch), phase_rad=phase_rad)
     reference, reading = (band.envelope(np.float32(x)) for x in (plain.trace(times_s), moved))
     problem = plain_problem(reference, band.geometry, live_cells(band, last_cell(band, 0.02)))
-    return band, register(reading, problem, Pose(), (0.0, 0.0))
+    return band, register(reading, problem, Expected(Pose()), (0.0, 0.0))
 
 
 @given(st.floats(-0.02, 0.02), st.sampled_from([0.0, -0.5e-3, 1.2e-3]))

@@ -6,8 +6,8 @@ import numpy as np
 
 from echowatch.dsp.arrays import Doubles, Singles, add_scaled, divide, dot
 from echowatch.dsp.compile import kernel
-from echowatch.dsp.projection import CENTRE, STIFFNESS, free, project_out, weigh
-from echowatch.dsp.stretch_search import WIDEST_STRETCH, search
+from echowatch.dsp.projection import CENTRE, STIFFNESS, free, project_out, weigh, weighted_power
+from echowatch.dsp.stretch_search import WIDEST_STRETCH
 from echowatch.dsp.warp import shape, warp
 
 # Rows of `directions`. The last three let the transducer's pass band shift, widen and disperse.
@@ -15,12 +15,7 @@ STRETCH, DELAY, GAIN, PHASE, TILT, WIDTH, CHIRP = range(7)
 POSE_DIRECTIONS = 7
 # The last step is applied to the template, not the reading, so a poor template needs a small one.
 _EXACT_RAD = 2e-4
-# Delays to search in cells, and how much better a rival must fit.
-# The first is no search, the second is for jitter, and the third for a trigger that has moved.
-_SEARCHES = ((0, 1.0), (3, 1.0), (40, 0.25))
-# With few echoes, a stretch that is a whole cycle out fits nearly as well, and stray modes can
-# tip the balance. But it moves the delay, which a trigger seldom does by this many cells.
-SLIP, _AGAINST_SLIP = 0.25, 0.6
+_SPOILT, _BOUND = 0.1, 4.0  # A misfit, and times the power that a cell should have.
 UNSHAPED = np.ones(1, np.float32)
 
 
@@ -91,6 +86,19 @@ def directions_of(template: Singles, geometry: tuple[float, float]) -> Singles:
 
 
 @kernel
+def _bounded(residual: Singles, template: Singles, weights: Singles) -> tuple[float, Singles]:
+    """The misfit and weights with a bound on each cell's say: a new echo can outweigh the rest."""
+    expected, amiss = weighted_power(template, weights), weighted_power(residual, weights)
+    energy, total, kept = float(expected.sum()), 0.0, weights.copy()
+    for i in range(weights.size):
+        bound = _BOUND * (expected[i] + energy / weights.size)
+        total += min(amiss[i], bound)
+        if amiss[i] > bound:
+            kept[i] *= (bound / amiss[i]) ** 2
+    return total / (total + energy), kept
+
+
+@kernel
 def _match(
     warped: Singles, template: Singles, probes: Singles, weights: Singles, pull: float, to: complex
 ) -> tuple[complex, float, Singles]:
@@ -112,7 +120,7 @@ def _match(
 
 
 @kernel
-def _refine(envelope: Singles, problem: Problem, guess: Pose, stretch: float, delay: float) -> Fit:
+def refine(envelope: Singles, problem: Problem, guess: Pose, stretch: float, delay: float) -> Fit:
     """Gauss-Newton steps from a start that is within half a cycle."""
     taps, geometry, directions, probes, weights, given, usual, last_step_rad = problem
     turn_per_stretch = geometry[1] * weights.size
@@ -124,9 +132,13 @@ def _refine(envelope: Singles, problem: Problem, guess: Pose, stretch: float, de
             warped, template, probes, weights, prior[STIFFNESS, GAIN], guess.gain
         )
         add_scaled(residual, -1.0, template)
+        kept = weights
+        if misfit > _SPOILT and 0.5 < abs(gain / guess.gain) < 2:
+            bounded, kept = _bounded(residual, template, weights)
+            misfit = min(misfit, bounded)
         centre[STRETCH], centre[DELAY] = stretch - guess.stretch, delay - guess.delay
         centre[GAIN], centre[PHASE] = (guess.gain / gain).real - 1, (guess.gain / gain).imag
-        amounts, rest = project_out(residual, directions, probes, weights, prior, usual)
+        amounts, rest = project_out(residual, directions, probes, kept, prior, usual)
         turn, slip = amounts[STRETCH] * turn_per_stretch, amounts[DELAY]
         damping = 1 / max(1.0, abs(turn) / 3, abs(slip))
         stretch -= amounts[STRETCH] * damping
@@ -145,43 +157,6 @@ def _refine(envelope: Singles, problem: Problem, guess: Pose, stretch: float, de
     return Fit(Pose(stretch, delay, gain, misfit), amounts, registered, rest)
 
 
-@kernel
-def _slip(pose: Pose, guess: Pose) -> float:
-    return min(((pose.delay - guess.delay) / SLIP) ** 2, 1.0)
-
-
-@kernel
-def _cost(pose: Pose, guess: Pose) -> float:
-    return pose.misfit * (1 + _AGAINST_SLIP * _slip(pose, guess))
-
-
-@kernel
-def register(envelope: Singles, problem: Problem, guess: Pose, start: tuple[float, float]) -> Fit:
-    """Fit from a stretch and a delay, and search afresh if that ends clearly worse than the guess.
-
-    The guess is also the centre of the pose's prior.
-    """
-    geometry, weights = problem.geometry, problem.weights
-    best, starts = Fit(guess, np.empty(0), envelope, envelope), np.empty((1, 2))
-    starts[0, 0], starts[0, 1] = start
-    # One call of _refine serves all, since each call in the source is compiled afresh.
-    for widest_delay, margin in _SEARCHES:
-        if widest_delay:
-            # A plain problem's one template fits too loosely to show the need for a wide search.
-            loose = margin < 1 and problem.usual == np.inf
-            slipped = margin == 1 and guess.misfit < 1 and _slip(best.pose, guess) == 1
-            if loose or (best.pose.misfit < 1.3 * guess.misfit + 0.01 and not slipped):
-                break
-            starts = search(envelope, problem.directions[GAIN], weights, geometry, widest_delay)
-        for found in starts:
-            turn = abs(found[0] - best.pose.stretch) * geometry[1] * weights.size
-            if not widest_delay or turn > 2 or abs(found[1] - best.pose.delay) > 1:
-                rival = _refine(envelope, problem, guess, found[0], found[1])
-                if not widest_delay or _cost(rival.pose, guess) < margin * _cost(best.pose, guess):
-                    best = rival
-    return best
-
-
 def plain_problem(template: Singles, geometry: tuple[float, float], weights: Singles) -> Problem:
     """Least squares against one template, with no filter and no prior."""
     directions = directions_of(template, geometry)
@@ -190,7 +165,7 @@ def plain_problem(template: Singles, geometry: tuple[float, float], weights: Sin
 
 
 def register_stretch(envelope: Singles, problem: Problem, start: float) -> tuple[float, Singles]:
-    """The published form, with stretch alone: polish a start that `register` found."""
+    """The published form, with stretch alone: polish a start that has the right cycle."""
     stretch, directions, weights = start, problem.directions, problem.weights
     for _ in range(6):
         residual = warp(envelope, problem.geometry, stretch, 0.0) - directions[GAIN]

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from echowatch.dsp.arrays import Doubles, Singles, power
+from echowatch.dsp.cycles import UNPROVEN, UNTOLD, Expected, register
 from echowatch.dsp.envelope import Band
-from echowatch.dsp.registration import Pose, directions_of, plain_problem, register
+from echowatch.dsp.registration import Pose, directions_of, plain_problem
 from echowatch.dsp.regression import combine
 from echowatch.dsp.stretch_search import WIDEST_STRETCH
 from echowatch.dsp.warp import REACH
@@ -76,6 +77,13 @@ def live_cells(band: Band, end: int) -> Singles:
     return live
 
 
+def _expected(last: Pose, last_c: float | None, now_c: float | None) -> Expected:
+    """The delay is expected at the medoid's, or one slip of a cycle would lead the rest astray."""
+    warming_c = 0.0 if now_c is None or last_c is None else min(max(now_c - last_c, -100), 100)
+    pose = Pose(last.stretch + STRETCH_PER_C * warming_c, 0.0, last.gain, min(last.misfit, 0.01))
+    return Expected(pose, UNPROVEN if warming_c else UNTOLD)
+
+
 def align(band: Band, readings: list[Reading]) -> Alignment:
     envelopes = np.array([reading.values for reading in readings])
     sizes = np.sqrt(power(envelopes))
@@ -85,17 +93,19 @@ def align(band: Band, readings: list[Reading]) -> Alignment:
     problem = plain_problem(medoid.values, band.geometry, weights)
 
     poses, registered = [Pose()] * len(readings), envelopes.copy()
-    guess = poses[0]
+    last, last_c = poses[0], medoid.temperature_c
     # Neighbours in temperature start each other close enough to need no search.
     for i in sorted(range(len(readings)), key=lambda i: readings[i].temperature_c or 0.0):
-        poses[i], amounts, registered[i], rest = register(envelopes[i], problem, guess, guess.place)
+        expected = _expected(last, last_c, readings[i].temperature_c)
+        start = expected.pose.stretch, last.delay
+        poses[i], amounts, registered[i], rest = register(envelopes[i], problem, expected, start)
         # The fit took its linear terms from the reference; what differs from that needs them too.
         # One round would leave a sigma of strong stray modes, which later readings do not have.
         taken = np.zeros_like(rest)
         for _ in range(3):
             taken = combine(amounts, directions_of(rest - taken, band.geometry))
         registered[i] -= taken
-        guess = poses[i]._replace(misfit=min(poses[i].misfit, 0.01))
+        last, last_c = poses[i], readings[i].temperature_c
 
     misfits = np.array([pose.misfit for pose in poses])
     if not np.median(misfits) < _UNRELATED:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from echowatch.dsp.arrays import Singles
-from echowatch.dsp.registration import SLIP
+from echowatch.dsp.cycles import SLIP, TOLD, UNTOLD
 from echowatch.dsp.step_filter import StepFilter
 from echowatch.monitor import guided
 from echowatch.monitor.compensation import Compensated, Compensator
@@ -62,11 +62,13 @@ class Assessor:
             return self._judge(compensator.still(learnt, reading, weights), quiet)
         if compensator.guide:
             return self._guided(compensator.guide, learnt, reading, weights, quiet)
-        guess_c = compensator.covariate_c + self._warming_c(reading.temperature_c)
-        fit = compensator.by_stretch(learnt, reading.values, weights, guess_c)
+        told_c = self._told_c(reading.temperature_c)
+        guess_c = compensator.covariate_c + self._warming_c(told_c)
+        against_leap = TOLD if told_c else UNTOLD
+        fit = compensator.by_stretch(learnt, reading.values, weights, guess_c, against_leap)
         if (
             isinstance(fit, Compensated)
-            and self._escapes(fit, guess_c, reading.temperature_c)
+            and self._escapes(fit, guess_c, told_c)
             and compensator.front_holds(learnt, reading.values, weights)
         ):
             fit = compensator.unregistered(learnt, reading.values, weights)
@@ -84,24 +86,25 @@ class Assessor:
         if (guide := self.compensator.guide) and guide.atlas and fit.told_c is not None:
             guide.atlas.note(reading.values, fit.told_c)
 
-    def _escapes(self, fit: Compensated, guess_c: float, now_c: float | None) -> bool:
+    def _escapes(self, fit: Compensated, guess_c: float, told_c: float) -> bool:
         """A large defect on one of few echoes can pass for a leap to a temperature never seen."""
         leap_c = abs(fit.covariate_c - guess_c)
         if leap_c < _LEAP_C or fit.uncertainty < 1:
             return False
         if abs(fit.pose.delay - self.compensator.pose.delay) > self.jitter + SLIP:
             return True
-        if now_c is None or self.previous_c is None or not self.thermometer_agrees:
-            return False
-        # A thermometer that repeats its value exactly may have stuck.
-        return leap_c > _ABSURD_C and 0 < abs(now_c - self.previous_c) < _LEAP_C
+        return leap_c > _ABSURD_C and 0 < abs(told_c) < _LEAP_C
 
-    def _warming_c(self, now_c: float | None) -> float:
-        """The change of covariate that the thermometer suggests since the last reading."""
+    def _told_c(self, now_c: float | None) -> float:
+        """A trusted thermometer's change. Zero tells nothing, since it may have stuck."""
         if now_c is None or self.previous_c is None or not self.thermometer_agrees:
             return 0.0
+        return now_c - self.previous_c
+
+    def _warming_c(self, told_c: float) -> float:
+        """The change of covariate that this suggests since the last reading."""
         slope = self.thermometer.line_at(self.compensator.covariate_c).slope
-        warming_c = (now_c - self.previous_c) / max(slope, 0.2)
+        warming_c = told_c / max(slope, 0.2)
         return warming_c if 1 < abs(warming_c) < 100 else 0.0
 
     def _guided(

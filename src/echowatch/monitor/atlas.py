@@ -16,10 +16,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from echowatch.dsp.arrays import Doubles, Integers, Singles, dot, power, to_complex
+from echowatch.dsp.arrays import Doubles, Flags, Integers, Singles, dot, power, to_complex
 from echowatch.dsp.compile import kernel
 from echowatch.dsp.envelope import Band
-from echowatch.dsp.warp import warp
+from echowatch.dsp.warp import smooth, warp
 from echowatch.monitor.alignment import STRETCH_PER_C
 
 _ISLAND_C = 500.0  # From one island to the next.
@@ -60,6 +60,7 @@ class Atlas:
 
     band: Band
     floor: float  # The usual size of the envelope between the firm echoes.
+    legible: bool  # If not, that is mostly noise, and only the firm echoes count.
     waypoints: Singles
     waypoints_c: Doubles
     latest: Singles
@@ -67,8 +68,8 @@ class Atlas:
     strangers: int = 0  # How many have come in a row.
 
     @classmethod
-    def start(cls, band: Band, floor: float, first: Singles) -> "Atlas":
-        return cls(band, floor, first[None], np.zeros(1), first, first)
+    def start(cls, band: Band, floor: float, legible: bool, first: Singles) -> "Atlas":
+        return cls(band, floor, legible, first[None], np.zeros(1), first, first)
 
     @property
     def _turn_per_c(self) -> float:
@@ -91,9 +92,17 @@ class Atlas:
             return last_c
         step_c = _STEP_RAD / self._turn_per_c
         nearby_c = last_c + step_c * np.arange(-_NEARBY_STEPS, _NEARBY_STEPS + 1)
-        nearby = self._best(envelope, live, nearby_c)
-        if nearby.amiss < _SAME and nearby_c[1] < nearby.place_c < nearby_c[-2]:
+
+        def settles(match: Match) -> bool:
+            return match.amiss < _SAME and nearby_c[1] < match.place_c < nearby_c[-2]
+
+        if settles(nearby := self._best(envelope, live, nearby_c)):
             return nearby.place_c
+        # If the stray modes are as they were, a large echo has changed and the temperature has not.
+        strays = live * self._between_echoes(envelope)
+        readable = self.legible and live.sum() / 3 < strays.sum() < live.sum()
+        if readable and settles(unmoved := self._best(envelope, strays, nearby_c)):
+            return unmoved.place_c
         # Damage and a dead sensor must not escape to a temperature never seen.
         if not sound and not self._as_loud_as_latest(envelope, live):
             return nearby.place_c if nearby.explained > _LINKED else last_c
@@ -101,6 +110,10 @@ class Atlas:
         groups = [self.waypoints_c[islands == one] for one in np.unique(islands)]
         spans = [np.arange(own.min() - _REACH_C, own.max() + _REACH_C, step_c) for own in groups]
         matches = sorted((self._best(envelope, live, span) for span in spans), reverse=True)
+        if readable and not matches[0].amiss < _SAME:
+            known = max(self._best(envelope, strays, span) for span in spans)
+            if known.amiss < _SAME and self.gap(known.place_c) < 1:
+                return known.place_c
         for match in matches:
             sure = match.amiss < _LINKED or self.gap(match.place_c) < _LONGEST_LINK
             if match.found > _LINKED and sure:
@@ -147,6 +160,12 @@ class Atlas:
     def _begins_island(self, place_c: float) -> bool:
         return bool(np.abs(self.waypoints_c - place_c).min() > 2 * _REACH_C)
 
+    def _between_echoes(self, envelope: Singles) -> Flags:
+        firm = power(envelope) + power(self.latest) > 2 * (_FIRM * self.floor) ** 2
+        taps = np.ones(self.band.burst_cells | 1, np.float32)
+        between: Flags = smooth(firm.astype(np.float32), taps) == 0
+        return between
+
     def _as_loud_as_latest(self, envelope: Singles, live: Singles) -> bool:
         """The median is blind to one new echo or a burst, but also to the loss of a lone echo."""
         now, before = (power(one)[live > 0] for one in (envelope, self.latest))
@@ -159,8 +178,8 @@ class Atlas:
 
         def match(rows: Integers, trials_c: Doubles) -> Doubles:
             stretches = STRETCH_PER_C * (trials_c - self.waypoints_c[rows])
-            geometry = self.band.geometry
-            return _match(envelope, live, self.waypoints, rows, stretches, geometry, self.floor)
+            traits = self.band.geometry, self.floor, self.legible
+            return _match(envelope, live, self.waypoints, rows, stretches, *traits)
 
         rows = np.abs(trials_c[:, None] - self.waypoints_c).argmin(axis=1)
         best, step_c = int(match(rows, trials_c)[:, 0].argmax()), trials_c[1] - trials_c[0]
@@ -181,6 +200,7 @@ def _match(
     stretches: Doubles,
     geometry: tuple[float, float],
     floor: float,
+    legible: bool,
 ) -> Doubles:
     """A Match's first fields in rows, against what each stretch should leave of its waypoint."""
     origin, turn = geometry
@@ -198,7 +218,7 @@ def _match(
             astray = (_STRAY_SPREAD * stretch * turn * (origin + i)) ** 2
             left = firm + (1 - firm) / (1 + astray / 4) ** 2
             # Each stray mode slows at its own rate, so the few largest must not outvote the rest.
-            weight = live[i] * (firm + (1 - firm) / (1 + size / (2 * floor**2 + 1e-60)))
+            weight = live[i] * (firm + legible * (1 - firm) / (1 + size / (2 * floor**2 + 1e-60)))
             # A defect or a burst of interference must not steer the match.
             kept = min(1.0, 4 * (size + floor**2) / seen)
             overlap += weight * left * math.sqrt(kept) * new * old.conjugate()
@@ -210,5 +230,5 @@ def _match(
         explained = gain * (2 * abs(overlap) - gain * expected) / energy
         matches[trial, 0] = explained
         matches[trial, 1] = (2 * abs(overlap) / min(gain, 1.0) - expected) / whole
-        matches[trial, 2] = (1 - explained) * whole / stray
+        matches[trial, 2] = (1 - explained) * (whole / stray if legible else 1.0)
     return matches

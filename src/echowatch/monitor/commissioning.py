@@ -23,6 +23,7 @@ from echowatch.monitor.reading import Reading
 from echowatch.monitor.realignment import (
     can_go_unguided,
     choose_guide,
+    moves_as_one,
     realign,
     stretch_is_fine,
     thermometer_lenience,
@@ -43,9 +44,11 @@ def commission(band: Band, baselines: list[Reading]) -> Detector:
     if guide and _restless(detector) and can_go_unguided(band, plain, guide):
         aligned, guide, detector = plain, None, _build(band, plain, None)
     wander, half = detector.wander, len(aligned.readings) // 2
-    if guide or (aligned.has_echoes and not stretch_is_fine(band, aligned)):
+    if guide or (
+        aligned.has_echoes and not (stretch_is_fine(band, aligned) or moves_as_one(band, aligned))
+    ):
         wander.caution = _MARGIN  # Its pose is least sure at new temperatures, which are to come.
-    if wander.caution == 1 and not _restless(detector):
+    if wander.caution == 1 and aligned.has_echoes and not _restless(detector):
         detector.second_look = SecondLook.start(
             band.cells, len(aligned.readings), band.burst_cells, detector.assessor.chance
         )

@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from echowatch.dsp.arrays import Doubles, Singles, divide, dot, power
+from echowatch.dsp.cycles import Expected, likeliest
 from echowatch.dsp.envelope import Band
 from echowatch.dsp.projection import blank, free, project_out
 from echowatch.dsp.registration import Pose, directions_of
 from echowatch.dsp.step_filter import StepFilter
 from echowatch.dsp.warp import shape, warp
+from echowatch.monitor.alignment import STRETCH_PER_C
 from echowatch.monitor.guide import Guide
 from echowatch.monitor.outcome import Verdict
 from echowatch.monitor.prediction import LOST, Fixed, Learnt, fit_by_stretch, subtract
@@ -36,6 +38,7 @@ class Compensated(NamedTuple):
     lesson: Singles | None = None
     registered: Singles | None = None
     told_c: float | None = None  # The temperature that a guided fit started from.
+    covered: bool = True  # If not, the basis must grow first.
 
 
 def packed(learnt: StepFilter) -> Learnt:
@@ -74,18 +77,38 @@ class Compensator:
         self.covariate_c, self.echoless = compensated.covariate_c, False
 
     def by_stretch(
-        self, learnt: StepFilter, envelope: Singles, weights: Singles, guess_c: float
+        self,
+        learnt: StepFilter,
+        envelope: Singles,
+        weights: Singles,
+        guess_c: float,
+        against_leap: float,
     ) -> Compensated | Verdict:
-        while True:
+        """Each rival cycle is judged against the baseline at its own temperature."""
+
+        def fit_from(stretch: float, delay: float) -> Compensated:
             pose, covariate_c, covered, residual, covariates, uncertainty = fit_by_stretch(
-                packed(learnt), self.fixed, envelope, weights, self.pose[:], guess_c
+                packed(learnt),
+                self.fixed,
+                envelope,
+                weights,
+                stretch / STRETCH_PER_C,
+                delay,
+                self.pose.gain,
             )
-            if not pose[3] < LOST:
-                return self.unregistered(learnt, envelope, weights)
-            if covered:
-                return Compensated(residual, covariates, uncertainty, Pose(*pose), covariate_c)
-            if not learnt.covariates_at(covariate_c):
+            fit = residual, covariates, uncertainty, Pose(*pose), covariate_c
+            return Compensated(*fit, covered=covered)
+
+        guess = Pose(STRETCH_PER_C * guess_c, *self.pose[1:])
+        sought = envelope, self.reference, weights, self.fixed[3]
+        fit = likeliest(fit_from(*guess.place), fit_from, Expected(guess, against_leap), sought)
+        while fit.pose.misfit < LOST:
+            if fit.covered:
+                return fit
+            if not learnt.covariates_at(fit.covariate_c):
                 return Verdict.OUT_OF_RANGE
+            fit = fit_from(*fit.pose.place)
+        return self.unregistered(learnt, envelope, weights)
 
     def still(
         self, learnt: StepFilter, reading: Reading, weights: Singles

@@ -1,8 +1,11 @@
 """Compensate a reading under a guide: start from a temperature, and let the trace refine it."""
 
+import numpy as np
+
 from echowatch.dsp.arrays import Singles, largest
+from echowatch.dsp.cycles import TOLD, Expected, register
 from echowatch.dsp.projection import CENTRE, STIFFNESS, blank, free, project_out, weighted_power
-from echowatch.dsp.registration import Pose, Problem, register
+from echowatch.dsp.registration import Pose, Problem
 from echowatch.dsp.step_filter import StepFilter
 from echowatch.monitor.compensation import Compensated, Compensator, packed
 from echowatch.monitor.guide import DOMINANT, Guide, blend_probes
@@ -15,6 +18,7 @@ _SETTLED_C, _JUMP_C = 0.2, 2.0
 # would slide to the nearest temperature that has been learnt.
 _LEASH_C, _ATLAS_LEASH_C = 2.0, 1.0
 _LOOSENING = 0.01
+_AMONG_NOISE = 0.001  # What a template holds between the anchors is then mostly its own error.
 _SPOILT, _SLIP = 0.3, 1.0  # A misfit, and a delay in cells, that no healthy reading shows.
 
 
@@ -38,12 +42,13 @@ def compensate(
         if not learnt.covariates_at(covariate_c):
             return Verdict.OUT_OF_RANGE
         directions, uncertainty, usual, trust = predict(packed(learnt), fixed, covariate_c)[2:]
+        trust *= 1 if guide.legible else _AMONG_NOISE
         probes = blend_probes(directions, anchored, guide.anchors, trust, WARMING + 1)
         prior = free(len(directions))
         prior[STIFFNESS, : WARMING + 1] = spread * (1 + uncertainty) * precisions
         prior[CENTRE, WARMING] = told_c - covariate_c
         problem = Problem(taps, geometry, directions, probes, weights, prior, usual, last_step_rad)
-        fit = register(envelope, problem, expected, start)
+        fit = register(envelope, problem, Expected(expected, TOLD), start)
         foreseen = uncertainty < 1 or compensator.faint(envelope)
         # A huge new echo draws the fit to itself, so the last pose is the better one.
         drawn = fit.pose.misfit > _SPOILT or abs(fit.pose.delay - last.delay) > _SLIP
@@ -67,10 +72,18 @@ def compensate(
     # What the priors left of the pose teaches the baseline its scale, but is no sign of damage.
     lesson, loose = fit.residual, free(len(directions))
     loose[STIFFNESS] = _LOOSENING * prior[STIFFNESS]
-    _, residual = project_out(lesson, directions, directions, weights, loose, usual)
+    if guide.legible:
+        _, residual = project_out(lesson, directions, directions, weights, loose, usual)
+        registered = fit.registered
+    else:
+        # Among noise it would teach only the temperature's error, and the template's own noise
+        # would pull the gain down. So the pose is taken out whole, at the reference's anchors.
+        directions[:WARMING], directions[WARMING] = anchored * np.tile(guide.anchors, 2), 0
+        _, residual = project_out(lesson, directions, directions, weights, loose, usual)
+        registered, lesson = fit.registered - lesson + residual, residual
     blank(lesson, weights)
     blank(residual, weights)
     return Compensated(
         residual, covariates, learnt.model.uncertainty(covariates), fit.pose, covariate_c,
-        float(blur / precisions[WARMING]), lesson, fit.registered, told_c,
+        float(blur / precisions[WARMING]), lesson, registered, told_c,
     )  # fmt: skip

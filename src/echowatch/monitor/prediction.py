@@ -24,7 +24,7 @@ from echowatch.dsp.registration import (
     Pose,
     Problem,
     fill_directions,
-    register,
+    refine,
 )
 from echowatch.dsp.regression import combine, uncertainty_of
 from echowatch.monitor.alignment import STRETCH_PER_C
@@ -74,20 +74,19 @@ def fit_by_stretch(
     fixed: Fixed,
     envelope: Singles,
     weights: Singles,
-    last: tuple[float, float, complex, float],
     covariate_c: float,
+    delay: float,
+    gain: complex,
 ) -> tuple[tuple[float, float, complex, float], float, bool, Singles, Doubles, float]:
-    """Return the pose and the covariate, then what `subtract` does.
+    """Return the pose and the covariate nearest to these, then what `subtract` does.
 
     The template depends on the covariate, which the fit refines, so a jump takes rounds.
     """
     probes, _, taps, geometry, spread, last_step_rad = fixed
-    pose = Pose(STRETCH_PER_C * covariate_c, last[1], last[2], last[3])
+    pose = Pose(STRETCH_PER_C * covariate_c, delay, gain, 0.0)
     registered = envelope
     for _ in range(3):
-        covered, _, directions, uncertainty, usual, _ = predict(learnt, fixed, covariate_c)
-        if not covered:
-            break
+        _, _, directions, uncertainty, usual, _ = predict(learnt, fixed, covariate_c)
         # Far enough from what is known, the plain reference is the safer template.
         errors = 2 * weights.size * uncertainty
         if uncertainty > 1 and errors > 0.2 * weighted_power(probes[GAIN], weights).sum():
@@ -96,7 +95,7 @@ def fit_by_stretch(
         prior = free(len(directions))
         prior[STIFFNESS, WARMING] = spread * (1 + uncertainty) / _GUESS_ERROR_C**2
         problem = Problem(taps, geometry, directions, probes, weights, prior, usual, last_step_rad)
-        pose, _, registered, _ = register(envelope, problem, pose, (pose.stretch, pose.delay))
+        pose, _, registered, _ = refine(envelope, problem, pose, pose.stretch, pose.delay)
         if not pose.misfit < LOST:
             break
         guessed_c, covariate_c = covariate_c, pose.stretch / STRETCH_PER_C

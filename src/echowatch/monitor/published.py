@@ -6,9 +6,10 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 
 from echowatch.dsp.arrays import Doubles, Flags, Singles, largest, power
+from echowatch.dsp.cycles import Expected, register
 from echowatch.dsp.envelope import Band
 from echowatch.dsp.glr import OnsetBank
-from echowatch.dsp.registration import Pose, plain_problem, register, register_stretch
+from echowatch.dsp.registration import Pose, plain_problem, register_stretch
 from echowatch.dsp.regression import combine
 from echowatch.monitor.alignment import (
     STRETCH_PER_C,
@@ -69,7 +70,7 @@ class Stretcher:
         if not self.has_echoes:
             return envelope
         problem = plain_problem(self.reference, band.geometry, live_cells(band, self.last_cell))
-        pose = register(envelope, problem, Pose(self.stretch), (self.stretch, 0.0)).pose
+        pose = register(envelope, problem, Expected(Pose(self.stretch)), (self.stretch, 0.0)).pose
         start = overall_stretch(band, self.reference, pose)
         self.stretch, registered = register_stretch(envelope, problem, start)
         return registered

@@ -31,52 +31,77 @@ from echowatch.monitor.guide import (
 )
 from echowatch.monitor.reading import Reading
 
-_FINE_RAD = 0.145
+_FINE_RAD, _FIRM_SHARES = 0.145, (0.5, 0.85)
 _FEW_CYCLES, _FULL_BURSTS = 110, 2.0
+# A turn at the end of the trace, and the part of it by which echoes may differ.
+_TELLING_RAD, _APART = 0.3, 0.1
 _SHORT_CYCLES = 220  # Up to here, stray modes keep their likeness over some twenty degrees.
 _WIDE_C = 3.0
 # An atlas needs stray modes that stand above the noise, or anchors that hold nearly all the energy.
 _LEGIBLE_SIGMAS, _CLEAR = 3.0, 0.95
+_AUDIBLE = 0.33  # Of the energy. With less, a fit counts as lost.
 _ROUNDS = 4
 _USUAL_SPREAD, _LAST_STEP_RAD = 3.0, 1e-3
 
 
 def stretch_is_fine(band: Band, aligned: Alignment) -> bool:
-    # Heat would carry an echo at the very end out of the trace.
-    live = live_cells(band, min(aligned.last_cell, last_firm_cell(band)))
-    if wobble_rad(band, aligned.reference, live) < _FINE_RAD:
-        return True
-    # In a short trace full of echoes, as a plate's is, the modes have no time to drift apart.
+    """Whether firm echoes pin it down."""
+    live = _firm_cells(band, aligned)
+    anchored = anchored_share(aligned.reference, live)
+    # Stray modes that hold much of the energy pull the fit too, and lower its gain as they turn.
+    firmness = np.interp(anchored, _FIRM_SHARES, (0, 1)) if _legible(band, aligned) else 1
+    return bool(wobble_rad(band, aligned.reference, live) < _FINE_RAD * firmness)
+
+
+def moves_as_one(band: Band, aligned: Alignment) -> bool:
+    """Whether the baselines have shown that one stretch serves all the echoes."""
+    turn_rad = np.quantile([abs(pose.stretch) for pose in aligned.poses], 0.9)
+    turn_rad *= math.tau * band.end_cycles
+    best, worst = np.quantile([pose.misfit for pose in aligned.poses], (0.1, 0.9))
+    return bool(turn_rad > _TELLING_RAD and worst - best < (_APART * turn_rad) ** 2)
+
+
+def _short_and_full(band: Band, aligned: Alignment) -> bool:
+    """In a short trace full of echoes, as a plate's is, the modes have no time to drift apart."""
+    live = _firm_cells(band, aligned)
     cells, energy = np.arange(band.cells), power(aligned.reference) * live + 1e-30
     full = np.cov(cells, aweights=energy, ddof=0) > (_FULL_BURSTS * band.burst_cells) ** 2
     unanchored = anchored_share(aligned.reference, live) < DOMINANT
     return bool(band.end_cycles < _FEW_CYCLES and full and unanchored)
 
 
+def _firm_cells(band: Band, aligned: Alignment) -> Singles:
+    """Heat would carry an echo at the very end out of the trace."""
+    return live_cells(band, min(aligned.last_cell, last_firm_cell(band)))
+
+
 def choose_guide(band: Band, aligned: Alignment) -> Guide | None:
     """None where the stretch can serve as the temperature, or there is nothing to register."""
-    if not aligned.has_echoes and not _steady(aligned):
-        return None
-    stretch_per_c, fine = _stretch_per_c(band, aligned), stretch_is_fine(band, aligned)
-    if aligned.has_echoes and fine and reads_temperature(stretch_per_c):
-        return None
     live, reference = live_cells(band, aligned.last_cell), aligned.reference
     (anchors, floor), anchored = find_anchors(reference, live), anchored_share(reference, live)
-    if anchored < DOMINANT and not fine:
+    if not (aligned.has_echoes or _audible(aligned, anchors, live) or _steady(aligned)):
+        return None
+    stretch_per_c = _stretch_per_c(band, aligned)
+    fine = stretch_is_fine(band, aligned) or _short_and_full(band, aligned)
+    if aligned.has_echoes and fine and reads_temperature(stretch_per_c):
+        return None
+    legible = _legible(band, aligned)
+    if legible and anchored < DOMINANT and not fine:
         # Stray modes, each slowing at its own rate, would mislead both.
         anchors, stretch_per_c = np.zeros_like(anchors), STRETCH_PER_C
     measured_c, origin_c = aligned.temperatures_c, aligned.medoid.temperature_c
-    clear = anchored > _CLEAR or _legible(band, aligned)
+    clear = anchored > _CLEAR or legible
     if measured_c is None or (clear and reads_temperature(stretch_per_c)):
-        return Guide(anchors, anchored, 0.0, STRETCH_PER_C, Atlas.start(band, floor, reference))
+        atlas = Atlas.start(band, floor, legible, reference)
+        return Guide(anchors, anchored, legible, 0.0, STRETCH_PER_C, atlas)
     origin_c = float(np.nanmedian(measured_c)) if origin_c is None else origin_c
-    return Guide(anchors, anchored, origin_c, stretch_per_c, None)
+    return Guide(anchors, anchored, legible, origin_c, stretch_per_c, None)
 
 
 def thermometer_lenience(band: Band, aligned: Alignment, guide: Guide | None) -> float:
     """1 where the waveform tells the temperature to half a degree, and more where it is coarser."""
     if guide:
-        reads = guide.atlas and band.end_cycles > _SHORT_CYCLES and _legible(band, aligned)
+        reads = guide.atlas and guide.legible and band.end_cycles > _SHORT_CYCLES
         return 1.0 if reads else math.inf
     wobble = wobble_rad(band, aligned.reference, live_cells(band, aligned.last_cell))
     error_c = wobble / (STRETCH_PER_C * math.tau * band.end_cycles)
@@ -152,6 +177,12 @@ def _temperatures_c(guide: Guide, readings: list[Reading], live: Singles) -> Dou
 def _legible(band: Band, aligned: Alignment) -> bool:
     floor = find_anchors(aligned.reference, live_cells(band, aligned.last_cell))[1]
     return floor > _LEGIBLE_SIGMAS * baseline_fit.noise_of(band, aligned)
+
+
+def _audible(aligned: Alignment, anchors: Singles, live: Singles) -> bool:
+    """Whether most baselines share the anchors, though noise outweighs them in a plain fit."""
+    energies = power(aligned.registered)
+    return bool(np.median(energies @ anchors / (energies @ live + 1e-30)) > _AUDIBLE)
 
 
 def _steady(aligned: Alignment) -> bool:
