@@ -1,5 +1,7 @@
 """What the baselines say once temperature is fitted: outliers, noise, patterns and wander."""
 
+import math
+
 import numpy as np
 
 from echowatch.dsp.arrays import Doubles, Flags, Floats, Singles, power
@@ -13,6 +15,7 @@ from echowatch.monitor.guide import wobble_rad
 # The basis must follow a stray mode that slows twice as fast as the main one, or not at all. The
 # more cycles a trace holds, the faster such a mode turns with temperature.
 _WIDTH_C_CYCLES, _NARROWEST_C, _WIDEST_C = 3200.0, 2.0, 10.0
+_NOISE_POWER = 2 * math.log(2)  # Its median in an envelope, in variances.
 _FAINT_SIGMAS, _MOST_NARROWING = 0.008, 1.7
 # Single precision and interpolation leave about this part of the largest echo.
 PRECISION = 2e-5
@@ -39,11 +42,14 @@ def prior_of(band: Band, aligned: Alignment, ripple: float) -> Smoothness:
     # The faster that stray modes may turn against the basis, the more height they need of it.
     strays, strain = 5 * floor / sigma, width_c * band.end_cycles / _WIDTH_C_CYCLES
     echoes = max(0.03 * peak, min(0.1 * peak, 12 * floor)) / sigma
+    if not aligned.has_echoes:
+        echoes = peak / sigma  # Unregistered, even the largest turns as a stray mode does.
     height = max(echoes, min(strays, 30.0), strays * min(strain, 1) ** 2, 3.0)
     if not ripple:
         narrowing = _narrowing(band, aligned.reference, live, floor / sigma)
         width_c = _allowed(_WIDTH_C_CYCLES / band.end_cycles / narrowing)
-    return Smoothness(width_c, height, ripple * floor / sigma)
+    over_noise = math.sqrt(max((floor / sigma) ** 2 - _NOISE_POWER, 0.1))
+    return Smoothness(width_c, height, ripple * over_noise)
 
 
 def _narrowing(band: Band, reference: Singles, live: Singles, stray_sigmas: float) -> float:
@@ -100,7 +106,8 @@ def without_outliers(design: Doubles, values: Singles, live: Singles) -> Flags:
         kept[np.flatnonzero(kept)[worst[oddness[worst] >= 1]]] = False
     if kept.mean() < _MOSTLY_CLEAN:
         # Interference is common, and would not show in a reading that is alone at its temperature.
-        kept[kept] = residuals(design[kept], values[kept])[1] > min(_ALONE, np.median(retained))
+        retained = residuals(design[kept], values[kept])[1]
+        kept[kept] = retained >= min(_ALONE, np.median(retained))
     return kept
 
 
