@@ -21,6 +21,7 @@ _YOUNGEST, _OLDEST = 32, 1024  # Readings since the onset. Younger ones add most
 # A gain is the evidence that a known baseline would give, over what there is.
 _LEAST_GAIN, _LIKELY_GAIN, _MOST_GAIN = 1.2, 3.0, 10.0
 _DOUBT_PER_GAIN = 0.05  # Past the likely gain it extrapolates, and is too sure of itself.
+_MOST_LIFT = 2.5  # Of the plain score. Stray modes too faint to learn would pass for a step.
 _MOST_BUMPS = 48  # The cost grows as their cube.
 
 
@@ -82,6 +83,7 @@ class SecondLook:
             found /= doubt
         near = slice(cell - self.burst_cells // 3, cell + self.burst_cells // 3 + 1)
         peak = power(bank.sums[row])[near] * weights[near]
+        found = min(found, _MOST_LIFT * float(peak.max()) / (2 * bank.evidence[row]))
         self.scores[near] = found * peak / peak.max()
         if found > _ENCOURAGING * enough:
             self.handicaps[near], self.wait = 0, _PERIOD // 2

@@ -15,7 +15,8 @@ _EASY, _MOST = 0.22, 6.0  # All but one cell in a hundred is under the first.
 # What noise may put into a coefficient that is half measured, as at a steady temperature.
 _CHANCE = 1.0
 _LASTING = 0.04  # The error's variance for each unit of excess, in noise variances.
-_BEYOND_DOUBT = 6.0  # Sigmas.
+# A step of so many sigmas is beyond doubt, unless its evidence rests on the prior.
+_BEYOND_DOUBT, _SLIGHT = 6.0, 2.0
 
 
 @kernel
@@ -78,7 +79,7 @@ def temper(
             step = complex(sums[row, cell], sums[row, score.size + cell]) * (1 / known)
             size, variance = (step.real**2 + step.imag**2) * weight, discounts[row] / known
             plain = max(plain, size / (2 * variance))
-            if 2 * tempered * variance < size < _BEYOND_DOUBT**2:
+            if 2 * tempered * variance < size and (size < _BEYOND_DOUBT**2 or known < _SLIGHT):
                 excess = excess_at(coefficients, covariance, absorbed[row], step, cell, weight)
                 variance = _widened(variance, excess)
             tempered = max(tempered, size / (2 * variance))
