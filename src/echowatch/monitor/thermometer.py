@@ -10,6 +10,7 @@ from echowatch.dsp.arrays import Doubles
 from echowatch.monitor.atlas import island_of
 
 _ERROR_C = 1.0
+_WAVE_ERROR_C = 0.5  # So much of its spread may be noise, which tells nothing of the slope.
 _AT_ODDS_C = 4.0
 _STUCK_C = 8.0  # A change that even a coarse thermometer would show.
 _ATLAS_POINTS = 10  # Readings at one waypoint share its error, so they do not add up.
@@ -70,7 +71,7 @@ class Line:
                 self.learn(wave_c, measured_c)
             return True
         reach_c = abs(wave_c - self.wave_c)
-        spread = self.spread * min(1.0, points / self.count)
+        spread = max(self.spread - self.count * _WAVE_ERROR_C**2, 0) * min(1.0, points / self.count)
         doubt_c = reach_c * (0.02 + _ERROR_C / math.sqrt(spread + 4 * _ERROR_C**2))
         error_c = abs(measured_c - self.expected_c(wave_c))
         if fresh and error_c < 2 * _ERROR_C + 2 * doubt_c:
