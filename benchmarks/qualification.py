@@ -30,7 +30,7 @@ def measure(quick: bool = False, seed: int | None = None) -> list[Figure]:
         partial(healthy.at_new_temperatures, seed, 2 if quick else 12),
         partial(awkward.with_few_echoes, seed, 40 // share),
         partial(awkward.with_poor_thermometers, seed, 40 // share),
-        partial(sites.at_unlike_sites, seed, 500 // share),
+        *(partial(sites.at_random_sites, seed, kind, 500 // share) for kind in sites.KINDS),
         *(partial(paper.with_100_baselines, seed, case, 200 // share) for case in paper.CASES),
         partial(paper.with_one_reading, seed, 4000 if quick else 16_000),
         pipe.every_channel,

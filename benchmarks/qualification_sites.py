@@ -47,9 +47,37 @@ def draw_site(seed):
     return Simulation(pipe, CLIMATES[rng.integers(len(CLIMATES))], plant, seed=seed)
 
 
-def trial(seed):
+def draw_poor_site(seed):
+    """With fewer and weaker welds, and stronger stray modes."""
+    simulation, rng = draw_site(seed), np.random.default_rng([seed, 5])
+    welds_m = simulation.structure.welds_m
+    count = min(len(welds_m), rng.choice([1, 2, 2, 2, 3]))
+    pipe = replace(
+        simulation.structure,
+        welds_m=sorted(rng.choice(welds_m, count, replace=False).tolist()),
+        weld_percent=rng.choice([3, 5, 5, 10, 10, 20]),
+        stray_percent=rng.choice([0, 0.1, 0.3, 0.7, 1, 1, 2]),
+    )
+    return replace(simulation, structure=pipe)
+
+
+KINDS = {"unlike sites": draw_site, "poor sites": draw_poor_site}
+
+
+def place_m(simulation):
+    """Anywhere but the ends, which are blind."""
+    pipe = simulation.structure
+    last_m = pipe.wave_speed_m_s / 2 * pipe.duration_s * (1 - 100 * SLOWING_PER_C)
+    rng = np.random.default_rng([simulation.seed, 1])
+    return rng.uniform(1.3 * _burst_m(pipe), last_m - 2 * _burst_m(pipe))
+
+
+def _burst_m(pipe):
+    return pipe.wave_speed_m_s / 2 * pipe.cycles / pipe.frequency_hz
+
+
+def trial(simulation):
     """The alarms of the healthy site, where its defect lies, and how each size of that fares."""
-    simulation = draw_site(seed)
     pipe, run, acquisitions = (
         simulation.structure,
         Watched(simulation),
@@ -57,29 +85,23 @@ def trial(seed):
     )
     for acquisition in islice(acquisitions, ONSET):
         run.feed(acquisition)
-    burst_m, length_m = (
-        pipe.wave_speed_m_s / 2 * time_s
-        for time_s in (pipe.cycles / pipe.frequency_hz, pipe.duration_s)
-    )
-    last_m = length_m * (1 - 100 * SLOWING_PER_C) - 2 * burst_m  # The ends are blind.
-    distance_m = np.random.default_rng([seed, 1]).uniform(1.3 * burst_m, last_m)
-    results = []
+    distance_m, results = place_m(simulation), []
     for defect in DEFECTS.values():
         places_m = [] if run.damage else indicated(run, simulation, distance_m, *defect)
-        right = any(abs(place_m - distance_m) < 0.15 for place_m in places_m)
+        right = any(abs(found_m - distance_m) < 0.15 for found_m in places_m)
         results.append("found" if right else "misplaced" if places_m else "missed")
     for acquisition in acquisitions:
         run.feed(acquisition)
-    by_a_weld = min(abs(distance_m - weld_m) for weld_m in pipe.welds_m) < 0.75 * burst_m
+    by_a_weld = min(abs(distance_m - weld_m) for weld_m in pipe.welds_m) < 0.75 * _burst_m(pipe)
     kinds = {finding.kind.value for finding in run.findings.values()}
     return kinds, "by a weld" if by_a_weld else "elsewhere", results
 
 
-def at_unlike_sites(seed, sites):
-    trials = list(spread(trial, seeds(seed, "unlike sites", sites)))
-    alarms = Counter(kind for kinds, _, _ in trials for kind in kinds)
+def at_random_sites(seed, kind, sites):
+    trials = list(spread(trial, [KINDS[kind](one) for one in seeds(seed, kind, sites)]))
+    alarms = Counter(alarm for raised, _, _ in trials for alarm in raised)
     years = sites * (READINGS - 100) / HOURS_PER_YEAR
-    figures = [Figure(f"false alarms at {sites} sites, in {years:.0f} years", _listed(alarms))]
+    figures = [Figure(f"false alarms at {sites} {kind}, in {years:.0f} years", _listed(alarms))]
     for index, name in enumerate(DEFECTS):
         for place in ("elsewhere", "by a weld"):
             tally = Counter(results[index] for _, where, results in trials if where == place)

@@ -1,0 +1,71 @@
+"""Pipes with few or faint echoes, each of which leans on one of the detector's safeguards."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from benchmarks.qualification_sites import draw_poor_site, draw_site, place_m
+from echowatch.monitor import Verdict, baseline_fit
+from echowatch.simulate.pipe import Defect, Pipe
+from echowatch.simulate.simulation import Simulation
+from tests.monitor.channels import troubles, watch
+
+
+def outermost_welds(seed):
+    site = draw_site(seed)
+    first, *_, last = site.structure.welds_m
+    return replace(site, structure=replace(site.structure, welds_m=(first, last)))
+
+
+HEALTHY = {
+    "the thermometer settles the cycle": outermost_welds(11256),
+    "a rival cycle has its own baseline": outermost_welds(10726),
+    "noise does not hide a slip of the delay": outermost_welds(10361),
+    "one slip does not lead the baselines astray": outermost_welds(10166),
+    "stray modes outweigh the welds": draw_poor_site(30465),
+    "a clean lone echo begins no islands": draw_poor_site(30931),
+    "a template's noise does not lower the gain": draw_poor_site(30282),
+    "noise outweighs the only echo": draw_poor_site(30322),
+    "the same, with no thermometer": draw_poor_site(41310),
+    "stray modes are too faint to learn": draw_poor_site(50324),
+    "the modes of a short trace drift apart": draw_poor_site(50152),
+    "a strained cell meets a new temperature": draw_poor_site(40593),
+    "a noisy stretch has spanned one degree": Simulation(
+        Pipe(welds_m=(12, 20), weld_percent=5, stray_percent=0, noise=1e-3), seed=16
+    ),
+}
+DAMAGED = {
+    "in front of all the echoes": draw_poor_site(60153),
+    "at changing temperatures": draw_poor_site(60124),
+    "in a short trace": draw_poor_site(60347),
+    "near a faint weld": draw_poor_site(60374),
+}
+
+
+@pytest.mark.parametrize("case", HEALTHY)
+def test_a_healthy_pipe_is_watched_and_raises_nothing(case):
+    monitor, outcomes = watch(HEALTHY[case], 600)
+    assert (monitor.indications, troubles(outcomes)) == ((), set())
+    assert sum(outcome.verdict is Verdict.SCORED for outcome in outcomes) > 0.9 * 500
+
+
+@pytest.mark.parametrize("case", DAMAGED)
+def test_a_defect_that_outweighs_the_trace_is_damage_and_nothing_else(case):
+    site = DAMAGED[case]
+    defect = Defect(500, distance_m=place_m(site), percent=10, shadows=True)
+    monitor, outcomes = watch(
+        replace(site, structure=replace(site.structure, defects=[defect])), 520
+    )
+    [found] = monitor.indications
+    assert 500 <= found.first_reading < 504
+    assert found.distance_m == pytest.approx(defect.distance_m, abs=0.15)
+    assert not troubles(outcomes)
+
+
+def test_baselines_that_are_all_alone_at_their_temperatures_are_not_all_left_out():
+    rng = np.random.default_rng(0)
+    values = rng.standard_normal((40, 200), np.float32)
+    values[:8] *= 100
+    kept = baseline_fit.without_outliers(1e3 * np.eye(40), values, np.ones(100, np.float32))
+    assert kept.sum() >= 14
