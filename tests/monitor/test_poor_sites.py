@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.qualification_sites import draw_poor_site, draw_site, place_m
 from echowatch.monitor import Verdict, baseline_fit
+from echowatch.simulate.conditions import PLANT
 from echowatch.simulate.pipe import Defect, Pipe
 from echowatch.simulate.simulation import Simulation
 from tests.monitor.channels import troubles, watch
@@ -16,6 +17,10 @@ def outermost_welds(seed):
     site = draw_site(seed)
     first, *_, last = site.structure.welds_m
     return replace(site, structure=replace(site.structure, welds_m=(first, last)))
+
+
+def with_defect(site, defect):
+    return replace(site, structure=replace(site.structure, defects=[defect]))
 
 
 HEALTHY = {
@@ -31,6 +36,18 @@ HEALTHY = {
     "stray modes are too faint to learn": draw_poor_site(50324),
     "the modes of a short trace drift apart": draw_poor_site(50152),
     "a strained cell meets a new temperature": draw_poor_site(40593),
+    "faint stray modes still steady a lone echo": Simulation(
+        Pipe(
+            welds_m=(6,),
+            weld_percent=5,
+            stray_echoes=40,
+            stray_percent=0.3,
+            noise=1e-3,
+            samples=2000,
+        ),
+        conditions=replace(PLANT, thermometer=False),
+        seed=9,
+    ),
     "a noisy stretch has spanned one degree": Simulation(
         Pipe(welds_m=(12, 20), weld_percent=5, stray_percent=0, noise=1e-3), seed=16
     ),
@@ -54,13 +71,17 @@ def test_a_healthy_pipe_is_watched_and_raises_nothing(case):
 def test_a_defect_that_outweighs_the_trace_is_damage_and_nothing_else(case):
     site = DAMAGED[case]
     defect = Defect(500, distance_m=place_m(site), percent=10, shadows=True)
-    monitor, outcomes = watch(
-        replace(site, structure=replace(site.structure, defects=[defect])), 520
-    )
+    monitor, outcomes = watch(with_defect(site, defect), 520)
     [found] = monitor.indications
     assert 500 <= found.first_reading < 504
     assert found.distance_m == pytest.approx(defect.distance_m, abs=0.15)
     assert not troubles(outcomes)
+
+
+def test_welds_that_hold_most_of_the_energy_keep_the_full_sensitivity():
+    site, defect = draw_poor_site(159), Defect(200, distance_m=14.6, sigmas=5)
+    monitor, _ = watch(with_defect(site, defect), 210)
+    assert [found.first_reading >= 200 for found in monitor.indications] == [True]
 
 
 def test_baselines_that_are_all_alone_at_their_temperatures_are_not_all_left_out():

@@ -40,7 +40,7 @@ class Guide:
 
     anchors: Singles
     anchored: float  # Their part of the energy.
-    legible: bool  # Whether the stray modes between them stand clear of the noise.
+    bare: bool  # Whether there is little but noise between them.
     origin_c: float
     stretch_per_c: float
     atlas: Atlas | None

@@ -42,7 +42,7 @@ def compensate(
         if not learnt.covariates_at(covariate_c):
             return Verdict.OUT_OF_RANGE
         directions, uncertainty, usual, trust = predict(packed(learnt), fixed, covariate_c)[2:]
-        trust *= 1 if guide.legible else _AMONG_NOISE
+        trust *= _AMONG_NOISE if guide.bare else 1
         probes = blend_probes(directions, anchored, guide.anchors, trust, WARMING + 1)
         prior = free(len(directions))
         prior[STIFFNESS, : WARMING + 1] = spread * (1 + uncertainty) * precisions
@@ -72,15 +72,14 @@ def compensate(
     # What the priors left of the pose teaches the baseline its scale, but is no sign of damage.
     lesson, loose = fit.residual, free(len(directions))
     loose[STIFFNESS] = _LOOSENING * prior[STIFFNESS]
-    if guide.legible:
-        _, residual = project_out(lesson, directions, directions, weights, loose, usual)
-        registered = fit.registered
-    else:
+    if guide.bare:
         # Among noise it would teach only the temperature's error, and the template's own noise
         # would pull the gain down. So the pose is taken out whole, at the reference's anchors.
         directions[:WARMING], directions[WARMING] = anchored * np.tile(guide.anchors, 2), 0
-        _, residual = project_out(lesson, directions, directions, weights, loose, usual)
-        registered, lesson = fit.registered - lesson + residual, residual
+    _, residual = project_out(lesson, directions, directions, weights, loose, usual)
+    registered = fit.registered
+    if guide.bare:
+        registered, lesson = registered - lesson + residual, residual
     blank(lesson, weights)
     blank(residual, weights)
     return Compensated(

@@ -31,7 +31,7 @@ from echowatch.monitor.guide import (
 )
 from echowatch.monitor.reading import Reading
 
-_FINE_RAD, _FIRM_SHARES = 0.145, (0.5, 0.85)
+_FINE_RAD, _FIRM_SHARES = 0.145, (0.3, 0.55)
 _FEW_CYCLES, _FULL_BURSTS = 110, 2.0
 # A turn at the end of the trace, and the part of it by which echoes may differ.
 _TELLING_RAD, _APART = 0.3, 0.1
@@ -39,6 +39,7 @@ _SHORT_CYCLES = 220  # Up to here, stray modes keep their likeness over some twe
 _WIDE_C = 3.0
 # An atlas needs stray modes that stand above the noise, or anchors that hold nearly all the energy.
 _LEGIBLE_SIGMAS, _CLEAR = 3.0, 0.95
+_BARE_SIGMAS = 2.15  # Noise alone gives 1.7.
 _AUDIBLE = 0.33  # Of the energy. With less, a fit counts as lost.
 _ROUNDS = 4
 _USUAL_SPREAD, _LAST_STEP_RAD = 3.0, 1e-3
@@ -85,23 +86,24 @@ def choose_guide(band: Band, aligned: Alignment) -> Guide | None:
     fine = stretch_is_fine(band, aligned) or _short_and_full(band, aligned)
     if aligned.has_echoes and fine and reads_temperature(stretch_per_c):
         return None
-    legible = _legible(band, aligned)
-    if legible and anchored < DOMINANT and not fine:
+    stray_sigmas = _stray_sigmas(band, aligned)
+    legible, bare = stray_sigmas > _LEGIBLE_SIGMAS, stray_sigmas < _BARE_SIGMAS
+    if not bare and anchored < DOMINANT and not fine:
         # Stray modes, each slowing at its own rate, would mislead both.
         anchors, stretch_per_c = np.zeros_like(anchors), STRETCH_PER_C
     measured_c, origin_c = aligned.temperatures_c, aligned.medoid.temperature_c
     clear = anchored > _CLEAR or legible
     if measured_c is None or (clear and reads_temperature(stretch_per_c)):
         atlas = Atlas.start(band, floor, legible, reference)
-        return Guide(anchors, anchored, legible, 0.0, STRETCH_PER_C, atlas)
+        return Guide(anchors, anchored, bare, 0.0, STRETCH_PER_C, atlas)
     origin_c = float(np.nanmedian(measured_c)) if origin_c is None else origin_c
-    return Guide(anchors, anchored, legible, origin_c, stretch_per_c, None)
+    return Guide(anchors, anchored, bare, origin_c, stretch_per_c, None)
 
 
 def thermometer_lenience(band: Band, aligned: Alignment, guide: Guide | None) -> float:
     """1 where the waveform tells the temperature to half a degree, and more where it is coarser."""
     if guide:
-        reads = guide.atlas and guide.legible and band.end_cycles > _SHORT_CYCLES
+        reads = guide.atlas and guide.atlas.legible and band.end_cycles > _SHORT_CYCLES
         return 1.0 if reads else math.inf
     wobble = wobble_rad(band, aligned.reference, live_cells(band, aligned.last_cell))
     error_c = wobble / (STRETCH_PER_C * math.tau * band.end_cycles)
@@ -175,8 +177,12 @@ def _temperatures_c(guide: Guide, readings: list[Reading], live: Singles) -> Dou
 
 
 def _legible(band: Band, aligned: Alignment) -> bool:
+    return _stray_sigmas(band, aligned) > _LEGIBLE_SIGMAS
+
+
+def _stray_sigmas(band: Band, aligned: Alignment) -> float:
     floor = find_anchors(aligned.reference, live_cells(band, aligned.last_cell))[1]
-    return floor > _LEGIBLE_SIGMAS * baseline_fit.noise_of(band, aligned)
+    return floor / baseline_fit.noise_of(band, aligned)
 
 
 def _audible(aligned: Alignment, anchors: Singles, live: Singles) -> bool:
