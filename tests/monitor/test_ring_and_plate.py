@@ -20,6 +20,11 @@ def test_a_rings_defect_gives_one_alarm_in_the_right_place(seed):
     assert run.right, run
 
 
+def test_a_clock_position_is_not_mirrored_as_the_temperature_moves_on():
+    run = sensors.ring_run(30019)
+    assert run.right, run
+
+
 def test_a_plates_defect_gives_one_alarm_in_the_right_place():
     run = sensors.plate_run(0)
     assert run.right, run

@@ -18,6 +18,7 @@ from echowatch.monitor.outcome import Outcome
 # Below this the angle's standard error is over half an hour, as for damage all round the pipe.
 FEWEST_SIGMAS = 4.0
 SETTLED_HOURS = 0.25
+_CLEAR = 0.45  # Of the whole echo: about an hour from where that plane sees nothing.
 
 
 def clock_hour(
@@ -41,6 +42,10 @@ def clock_hour(
     if power.sum() < FEWEST_SIGMAS**2:
         return before
     # Each channel is registered on its own, so phases are good for a sign and no more.
+    if before is not None:
+        # They drift apart as the temperature leaves the onset's, so a clear sign stays.
+        known = np.array([math.cos(before / 12 * math.tau), math.sin(before / 12 * math.tau)])
+        agreement = np.where(np.abs(known) > _CLEAR, known, agreement)
     top, side = np.sqrt(power.clip(0)) * np.sign(agreement)
     hour = math.atan2(side, top) / math.tau * 12
     if before is not None and abs(math.remainder(hour - before, 12)) < SETTLED_HOURS:
