@@ -120,9 +120,11 @@ class Monitor:
             detector.regauge(cell, tracker.masked, threshold)
             tracker.rebase(evidence := detector.evidence())
         row = tracker.review(reading, evidence, threshold) if due or cell >= 0 else -1
-        if row >= 0 and isinstance(detector, Detector):
-            detector.accept_step(row, tracker.masked)
-            tracker.rebase(detector.evidence())
+        if isinstance(detector, Detector):
+            detector.interference.waived = tracker.widespread
+            if row >= 0:
+                detector.accept_step(row, tracker.masked)
+                tracker.rebase(detector.evidence())
         return scored
 
     def _note_troubles(self, result: Scored | Verdict, number: int, time: float) -> None:
