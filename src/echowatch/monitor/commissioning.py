@@ -15,19 +15,19 @@ from echowatch.monitor.alignment import Alignment, align, live_cells
 from echowatch.monitor.assessment import Assessor
 from echowatch.monitor.calibration import calibrate
 from echowatch.monitor.detector import Detector
+from echowatch.monitor.guidance import (
+    can_go_unguided,
+    choose_guide,
+    moves_as_one,
+    stretch_is_fine,
+    thermometer_lenience,
+)
 from echowatch.monitor.guide import Guide
 from echowatch.monitor.interference import Interference
 from echowatch.monitor.leeway import covariate_doubt_c, leeway_of
 from echowatch.monitor.options import FEWEST_BASELINES
 from echowatch.monitor.reading import Reading
-from echowatch.monitor.realignment import (
-    can_go_unguided,
-    choose_guide,
-    moves_as_one,
-    realign,
-    stretch_is_fine,
-    thermometer_lenience,
-)
+from echowatch.monitor.realignment import realign
 from echowatch.monitor.second_look import SecondLook
 from echowatch.monitor.thermometer import Coverage, Thermometer
 
