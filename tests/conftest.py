@@ -8,6 +8,9 @@ from hypothesis import settings
 
 ROOT = Path(__file__).parent.parent
 
+# Before NumPy loads. The workers' idle BLAS threads would spin on each other's cores.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 pytest.register_assert_rewrite("tests.fixtures")
 pytest_plugins = [
     f"tests.fixtures.{path.stem}" for path in sorted((ROOT / "tests/fixtures").glob("[a-z]*.py"))
