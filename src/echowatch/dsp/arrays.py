@@ -53,6 +53,13 @@ def add_scaled(target: Floats, scale: float, source: Floats) -> None:
 
 
 @kernel
+def copy_into(target: Singles, source: Singles) -> None:
+    """Fill the start of the target. Assigning to a slice is far slower, to compile and to run."""
+    for i in range(source.size):
+        target[i] = source[i]
+
+
+@kernel
 def divide(envelope: Singles, gain: complex) -> Singles:
     cells, inverse = envelope.size // 2, 1 / gain
     a, b = np.float32(inverse.real), np.float32(inverse.imag)

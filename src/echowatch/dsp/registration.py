@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echowatch.dsp.arrays import Doubles, Singles, add_scaled, divide, dot
+from echowatch.dsp.arrays import Doubles, Singles, add_scaled, copy_into, divide, dot
 from echowatch.dsp.compile import kernel
 from echowatch.dsp.projection import CENTRE, STIFFNESS, free, project_out, weigh, weighted_power
 from echowatch.dsp.stretch_search import WIDEST_STRETCH
@@ -65,9 +65,7 @@ def fill_directions(template: Singles, geometry: tuple[float, float], directions
     # A plain second difference would amplify whatever a learning template holds above the band.
     bend = shape(template, np.array([0.25, 0, -0.5, 0, 0.25], np.float32))
     for row, values in ((DELAY, slope), (GAIN, template), (WIDTH, bend)):
-        target = directions[row]
-        for i in range(2 * cells):
-            target[i] = values[i]
+        copy_into(directions[row], values)
     for row, values in ((TILT, slope), (PHASE, template), (CHIRP, bend)):
         real, imag, values_imag = directions[row, :cells], directions[row, cells:], values[cells:]
         for i in range(cells):

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from echowatch.dsp.arrays import Singles, add_scaled
+from echowatch.dsp.arrays import Singles, copy_into
 from echowatch.dsp.compile import kernel
 
 REACH = 4  # Cells that the interpolator reads on each side.
@@ -21,8 +21,8 @@ def warp(envelope: Singles, geometry: tuple[float, float], stretch: float, delay
     origin, turn = geometry
     cells = envelope.size // 2
     padded = np.zeros((2, cells + 2 * REACH), np.float32)
-    add_scaled(padded[0, REACH : REACH + cells], 1.0, envelope[:cells])
-    add_scaled(padded[1, REACH : REACH + cells], 1.0, envelope[cells:])
+    copy_into(padded[0, REACH:], envelope[:cells])
+    copy_into(padded[1, REACH:], envelope[cells:])
     warped = np.zeros(2 * cells, np.float32)
     if not (abs(stretch) < 0.5 and abs(delay) < cells):
         return warped
@@ -79,20 +79,26 @@ def _rotate(envelope: Singles, angle: float, slope: float) -> None:
 @kernel
 def smooth(values: Singles, taps: Singles) -> Singles:
     """Correlate with an odd number of taps, taking zeros beyond the ends."""
-    half, size = taps.size // 2, values.size
-    result = np.zeros(size, np.float32)
-    for k in range(taps.size):
-        low, high = max(0, half - k), min(size, size + half - k)
-        if low < high:
-            add_scaled(result[low:high], taps[k], values[low + k - half : high + k - half])
-    return result
+    return _correlate(values, 1, taps)
 
 
 @kernel
 def shape(envelope: Singles, taps: Singles) -> Singles:
     """Filter both parts of an envelope."""
-    cells = envelope.size // 2
-    result = np.zeros(2 * cells, np.float32)
-    add_scaled(result[:cells], 1.0, smooth(envelope[:cells], taps))
-    add_scaled(result[cells:], 1.0, smooth(envelope[cells:], taps))
+    return _correlate(envelope, 2, taps)
+
+
+@kernel
+def _correlate(values: Singles, parts: int, taps: Singles) -> Singles:
+    size, result = values.size // parts, np.zeros(values.size, np.float32)
+    padded, fives = np.zeros(size + taps.size + 4, np.float32), np.zeros(taps.size + 4, np.float32)
+    copy_into(fives, taps)
+    for begin in range(0, values.size, size):
+        copy_into(padded[taps.size // 2 :], values[begin : begin + size])
+        # Five taps at a time, since storing the result is what takes longest.
+        for k in range(0, taps.size, 5):
+            a, b, c, d, e = fives[k], fives[k + 1], fives[k + 2], fives[k + 3], fives[k + 4]
+            x, target = padded[k:], result[begin:]
+            for i in range(size):
+                target[i] += a * x[i] + b * x[i + 1] + c * x[i + 2] + d * x[i + 3] + e * x[i + 4]
     return result

@@ -63,9 +63,7 @@ class Monitor:
     def __init__(self, setup: Setup, options: Options | None = None) -> None:
         self.options = options or Options()
         self._state = State(Intake.start(setup, self.options.gate_s))
-        # Each is worked out once for a reading.
-        self._indications: tuple[Indication, ...] | None = None
-        self._threshold: float | None = None
+        self._indications: tuple[Indication, ...] | None = None  # Worked out once for a reading.
 
     def feed(
         self,
@@ -79,7 +77,7 @@ class Monitor:
         number, state.readings = state.readings, state.readings + 1
         time = float(time) if time is not None and math.isfinite(time) else number * HOUR_S
         state.cadence.note(time)
-        self._indications = self._threshold = None
+        self._indications = None
 
         result: Reading | Scored | Verdict
         result = state.intake.admit(samples, number, time, temperature_c, setup)
@@ -152,11 +150,8 @@ class Monitor:
             return self.options.threshold
         if isinstance(detector, PublishedDetector):
             return published.THRESHOLD
-        if self._threshold is None:
-            budget, interval_s = self.options.false_alarms_per_year, self._state.cadence.interval_s
-            looks = detector.assessor.looks
-            self._threshold = derive_threshold(budget, interval_s, looks, discounted=True)
-        return self._threshold
+        budget, interval_s = self.options.false_alarms_per_year, self._state.cadence.interval_s
+        return derive_threshold(budget, interval_s, detector.assessor.looks, discounted=True)
 
     @property
     def readings(self) -> int:

@@ -79,7 +79,7 @@ class Layout:
 
     def path(self, channel: str) -> tuple[int, int] | None:
         """A plate channel's actuator and receiver."""
-        found = _PATH.fullmatch(self.aliases.get(channel, channel).lower())
+        found = _as_path(self.aliases.get(channel, channel))
         # A bare "1-2" could be anything, unless this is known to be a plate.
         if found and (found["frequency"] or self.discs or channel in self.aliases):
             return int(found[2]), int(found[3])
@@ -110,6 +110,11 @@ class Layout:
         ends = self.ends(channel)
         flight_s = math.dist(*ends) / self.group_speed_m_s if ends and self.group_speed_m_s else 0
         return replace(options, gate_s=max(1.2 * half_burst_s, flight_s - 1.5 * half_burst_s))
+
+
+@lru_cache(maxsize=4096)
+def _as_path(name: str) -> re.Match[str] | None:
+    return _PATH.fullmatch(name.lower())
 
 
 @lru_cache(maxsize=4096)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echowatch.dsp.arrays import Doubles, Singles, add_scaled
+from echowatch.dsp.arrays import Doubles, Singles, add_scaled, copy_into
 from echowatch.dsp.basis import evaluate
 from echowatch.dsp.compile import kernel
 from echowatch.dsp.projection import (
@@ -59,9 +59,9 @@ def predict(learnt: Learnt, fixed: Fixed, covariate_c: float) -> Prediction:
     add_scaled(template, 1.0, probes[GAIN])
     directions = np.empty((WARMING + 1 + len(patterns), template.size), np.float32)
     fill_directions(template, geometry, directions)
-    _copy(directions[WARMING], combine(slopes, coefficients))
+    copy_into(directions[WARMING], combine(slopes, coefficients))
     for row in range(len(patterns)):
-        _copy(directions[WARMING + 1 + row], patterns[row])
+        copy_into(directions[WARMING + 1 + row], patterns[row])
     uncertainty, looks = uncertainty_of(covariance, covariates), template.size / 2 / spread
     usual = 2 * STANDS_OUT + _UNEVEN * uncertainty
     trust = (1 + uncertainty) / (1 + looks * uncertainty)
@@ -91,7 +91,7 @@ def fit_by_stretch(
         errors = 2 * weights.size * uncertainty
         if uncertainty > 1 and errors > 0.2 * weighted_power(probes[GAIN], weights).sum():
             for row in range(WARMING):
-                _copy(directions[row], probes[row])
+                copy_into(directions[row], probes[row])
         prior = free(len(directions))
         prior[STIFFNESS, WARMING] = spread * (1 + uncertainty) / _GUESS_ERROR_C**2
         problem = Problem(taps, geometry, directions, probes, weights, prior, usual, last_step_rad)
@@ -126,9 +126,3 @@ def subtract(
     _, residual = project_out(difference, directions, probes, weights, prior, usual)
     blank(residual, weights)
     return covered, residual, covariates, uncertainty
-
-
-@kernel
-def _copy(target: Singles, source: Singles) -> None:
-    for i in range(target.size):
-        target[i] = source[i]

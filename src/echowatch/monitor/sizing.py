@@ -76,12 +76,13 @@ class Sizer:
 
     @property
     def error(self) -> float:
-        return math.sqrt(max(self.filter.covariance[_SIZE, _SIZE], 0.0))
+        return math.sqrt(max(self.filter.covariance.item(_SIZE, _SIZE), 0.0))
 
     @property
     def growth_per_reading(self) -> float:
-        rate, echo = complex(*self.filter.coefficients[_RATE].tolist()), self.echo
-        return (rate * echo.conjugate()).real / max(abs(echo), 1e-12)
+        state, echo = self.filter.coefficients, self.echo
+        along = state.item(_RATE, 0) * echo.real + state.item(_RATE, 1) * echo.imag
+        return along / max(abs(echo), 1e-12)
 
 
 def _column(evidence: Evidence, cell: int) -> Doubles:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 from echowatch.dsp.compile import kernel
 
@@ -25,6 +26,7 @@ def youth_discount(age: int) -> float:
     return 1 + _YOUTH * max(0.0, 1 - age / _YOUNG_READINGS)
 
 
+@lru_cache(maxsize=16)  # Asked more than once for each reading.
 def derive_threshold(
     false_alarms_per_year: float, interval_s: float, looks: float, discounted: bool = False
 ) -> float:
