@@ -31,6 +31,13 @@ def test_spikes_that_fall_alike_by_chance_are_no_damage(sigmas, rate, start):
         assert not with_spikes(simulation, 700, sigmas, rate, start).indications
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_known_defects_leave_a_channel_as_wary_of_bursts(seed):
+    pipe = Pipe([Defect(200, distance_m=8.3, sigmas=10), Defect(250, distance_m=14, sigmas=10)])
+    monitor = with_spikes(Simulation(pipe, seed=seed), 1000, sigmas=75, rate=1, start=350)
+    assert [one.distance_m for one in monitor.indications] == pytest.approx([8.3, 14], abs=0.15)
+
+
 def test_two_bursts_at_one_place_and_phase_are_no_damage():
     """Each is just too small to be held back."""
     simulation, pulse = Simulation(Pipe(), Daily(40, 60)), Pipe([Defect(distance_m=8, sigmas=5)])

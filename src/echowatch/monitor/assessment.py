@@ -11,7 +11,7 @@ from echowatch.dsp.step_filter import StepFilter
 from echowatch.monitor import guided
 from echowatch.monitor.compensation import Compensated, Compensator
 from echowatch.monitor.guide import Guide
-from echowatch.monitor.noise import Noise, Surprise, measure
+from echowatch.monitor.noise import Cells, Noise, Surprise, measure
 from echowatch.monitor.outcome import Verdict
 from echowatch.monitor.reading import Reading
 from echowatch.monitor.thermometer import Thermometer
@@ -53,15 +53,13 @@ class Assessor:
     def odd_peak(self) -> float:
         return self.chance + 9
 
-    def assess(
-        self, learnt: StepFilter, reading: Reading, weights: Singles, quiet: Singles
-    ) -> Assessed | Verdict:
-        """The baseline is not changed. `quiet` is 1 at each cell that should show only noise."""
-        compensator = self.compensator
+    def assess(self, learnt: StepFilter, reading: Reading, cells: Cells) -> Assessed | Verdict:
+        """The baseline is not changed."""
+        compensator, weights = self.compensator, cells.weights
         if not compensator.energy:
-            return self._judge(compensator.still(learnt, reading, weights), quiet)
+            return self._judge(compensator.still(learnt, reading, weights), cells)
         if compensator.guide:
-            return self._guided(compensator.guide, learnt, reading, weights, quiet)
+            return self._guided(compensator.guide, learnt, reading, cells)
         told_c = self._told_c(reading.temperature_c)
         guess_c = compensator.covariate_c + self._warming_c(told_c)
         against_leap = TOLD if told_c else UNTOLD
@@ -72,7 +70,7 @@ class Assessor:
             and compensator.front_holds(learnt, reading.values, weights)
         ):
             fit = compensator.unregistered(learnt, reading.values, weights)
-        return self._judge(fit, quiet)
+        return self._judge(fit, cells)
 
     def accept(self, reading: Reading, fit: Compensated, left: Singles, noise: float) -> None:
         self.previous, self.previous_noise, self.previous_c = left, noise, reading.temperature_c
@@ -108,19 +106,19 @@ class Assessor:
         return warming_c if 1 < abs(warming_c) < 100 else 0.0
 
     def _guided(
-        self, guide: Guide, learnt: StepFilter, reading: Reading, weights: Singles, quiet: Singles
+        self, guide: Guide, learnt: StepFilter, reading: Reading, cells: Cells
     ) -> Assessed | Verdict:
         compensator, measured_c = self.compensator, reading.temperature_c
         if guide.atlas:
-            told_c = guide.atlas.place(reading.values, quiet, compensator.covariate_c)
+            told_c = guide.atlas.place(reading.values, cells.quiet, compensator.covariate_c)
             if told_c is None:
                 return Verdict.HELD if guide.atlas.strangers < _STRANGERS else Verdict.OUT_OF_RANGE
         else:
             told_c = compensator.covariate_c if measured_c is None else measured_c
-        fit = guided.compensate(compensator, guide, learnt, reading.values, weights, told_c)
-        return self._judge(fit, quiet)
+        fit = guided.compensate(compensator, guide, learnt, reading.values, cells.weights, told_c)
+        return self._judge(fit, cells)
 
-    def _judge(self, fit: Compensated | Verdict, quiet: Singles) -> Assessed | Verdict:
+    def _judge(self, fit: Compensated | Verdict, cells: Cells) -> Assessed | Verdict:
         if isinstance(fit, Verdict):
             return fit
         if abs(fit.pose.delay) > _WIDEST_DELAY:
@@ -128,9 +126,8 @@ class Assessor:
         # Dividing by the gain rescaled the noise.
         noise = self.noise.level / max(abs(fit.pose.gain), 1e-3) ** 2
         variances = (noise + fit.blur + fit.uncertainty, min(self.previous_noise, 2 * noise))
-        surprise = Surprise(
-            *measure(fit.residual, self.previous, self.noise.weights, quiet, *variances)
-        )
+        counted = (self.noise.weights, cells.quiet, cells.allowance)
+        surprise = Surprise(*measure(fit.residual, self.previous, *counted, *variances))
         if not surprise.fresh_peak < _OVERFLOW:
             return Verdict.NOT_FINITE
         odd = surprise.fresh_peak > self.odd_peak or surprise.fresh_level > _ODD_LEVEL

@@ -105,7 +105,7 @@ class Monitor:
         detector, tracker = watching.detector, watching.tracker
         if isinstance(detector, Detector):
             make_room(detector, tracker)
-        scored = detector.observe(reading, tracker.masked)
+        scored = detector.observe(reading, tracker.masked, tracker.allowance)
         if isinstance(scored, Verdict):
             return scored
         threshold = self._threshold_of(detector)
@@ -118,11 +118,9 @@ class Monitor:
             detector.regauge(cell, tracker.masked, threshold)
             tracker.rebase(evidence := detector.evidence())
         row = tracker.review(reading, evidence, threshold) if due or cell >= 0 else -1
-        if isinstance(detector, Detector):
-            detector.interference.waived = tracker.widespread
-            if row >= 0:
-                detector.accept_step(row, tracker.masked)
-                tracker.rebase(detector.evidence())
+        if row >= 0 and isinstance(detector, Detector):
+            detector.accept_step(row, tracker.masked)
+            tracker.rebase(detector.evidence())
         return scored
 
     def _note_troubles(self, result: Scored | Verdict, number: int, time: float) -> None:

@@ -57,9 +57,9 @@ def commission(band: Band, baselines: list[Reading]) -> Detector:
 
     understudy = _build(band, aligned.head(half), guide)
     understudy.wander.tolerance = math.inf
-    unmasked, peak = np.zeros(band.cells, bool), 0.0
+    undamaged, peak = (np.zeros(band.cells, bool), np.zeros(band.cells, np.float32)), 0.0
     for reading in aligned.readings[half:]:
-        understudy.observe(reading, unmasked)
+        understudy.observe(reading, *undamaged)
         peak = max(peak, float(understudy.score.max()))
         wander.tolerance = max(wander.tolerance, understudy.wander.widespread)
     # Gaussian noise would have peaked at about this, over so many cells and readings.

@@ -13,7 +13,7 @@ from echowatch.monitor.assessment import Assessed, Assessor
 from echowatch.monitor.ghosts import best_row, pose_to_undo
 from echowatch.monitor.interference import Interference
 from echowatch.monitor.leeway import leeway_of
-from echowatch.monitor.noise import cautious
+from echowatch.monitor.noise import Cells, cautious
 from echowatch.monitor.outcome import Verdict
 from echowatch.monitor.reading import Evidence, Reading, Scored
 from echowatch.monitor.second_look import SecondLook, lift
@@ -47,10 +47,10 @@ class Detector:
     peak_score: float = 0.0
     second_look: SecondLook | None = None
 
-    def observe(self, reading: Reading, masked: Flags) -> Scored | Verdict:
+    def observe(self, reading: Reading, masked: Flags, allowance: Singles) -> Scored | Verdict:
         """Compensate a reading and learn from it. `masked` marks the cells of known indications."""
-        weights, quiet = self.assessor.noise.unmasked(masked)
-        assessed = self.assessor.assess(self.learnt, reading, weights, quiet)
+        cells = Cells(*self.assessor.noise.unmasked(masked), allowance)
+        assessed = self.assessor.assess(self.learnt, reading, cells)
         if isinstance(assessed, Verdict):
             return assessed
         self.interference.note(assessed.odd)
@@ -60,9 +60,9 @@ class Detector:
             return Verdict.HELD
         held, self.held = self.held, []
         if held and assessed.odd:
-            result = self._release([*held, reading], assessed.fit.residual, weights, quiet)
+            result = self._release([*held, reading], assessed.fit.residual, cells)
         else:
-            result = self._learn(reading, assessed, quiet)
+            result = self._learn(reading, assessed, cells)
         self._score(masked)
         if self.doubt_c and self.learnt.bank.updates % _REFRESH == 0:
             suspect = self.score > self.assessor.chance + _TELLING
@@ -131,20 +131,18 @@ class Detector:
                 bank.absorbed, bank.evidence, bank.sums, self.discounts,
             )  # fmt: skip
 
-    def _release(
-        self, readings: list[Reading], latest: Singles, weights: Singles, quiet: Singles
-    ) -> Scored | Verdict:
+    def _release(self, readings: list[Reading], latest: Singles, cells: Cells) -> Scored | Verdict:
         """The change has lasted, so learn the held readings too, each weighed against the next."""
         self.assessor.previous = latest
         result: Scored | Verdict = Verdict.HELD
         for reading in readings:
-            assessed = self.assessor.assess(self.learnt, reading, weights, quiet)
+            assessed = self.assessor.assess(self.learnt, reading, cells)
             result = (
-                assessed if isinstance(assessed, Verdict) else self._learn(reading, assessed, quiet)
+                assessed if isinstance(assessed, Verdict) else self._learn(reading, assessed, cells)
             )
         return result
 
-    def _learn(self, reading: Reading, assessed: Assessed, quiet: Singles) -> Scored | Verdict:
+    def _learn(self, reading: Reading, assessed: Assessed, cells: Cells) -> Scored | Verdict:
         assessor, (fit, plain, surprise, _) = self.assessor, assessed
         if surprise.fresh_level > _DROWNED:
             # Damage repeats from one reading to the next, and this has not.
@@ -166,7 +164,7 @@ class Detector:
             self.wander.follow(surprise.persistence)
             assessor.noise.follow(surprise.level if surprise.level < 2 else surprise.fresh_level)
             if surprise.level < 2:
-                assessor.noise.learn(fit.residual, plain + fit.blur + uncertainty, quiet)
+                assessor.noise.learn(fit.residual, plain + fit.blur + uncertainty, cells.quiet)
         assessor.accept(reading, fit, fit.residual * (trusted / variance), noise)
         self.coverage.add(fit.covariate_c)
 

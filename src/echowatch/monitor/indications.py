@@ -69,11 +69,6 @@ class Tracker:
     def empty(cls, cells: int, burst_cells: int) -> "Tracker":
         return cls(burst_cells + 1, [], np.zeros(cells, bool), np.zeros(cells, np.float32))
 
-    @property
-    def widespread(self) -> bool:
-        """Whether the trace has changed in more than one place."""
-        return len(self.tracks) > 1 or any(track.widespread for track in self.tracks)
-
     def measure(self, reading: Reading, scored: Scored, evidence: Evidence) -> bool:
         """Update the indications' sizes. Return whether they are due a closer look."""
         known, jumped = len(self.tracks), False

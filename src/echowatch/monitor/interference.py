@@ -18,17 +18,16 @@ _UNLIKELY = 1e-6  # Per reading.
 class Interference:
     rate: float  # The part of recent readings that were odd.
     coincidence: float = 1.0  # The chance that bursts would repeat as the latest peaks have.
-    # Widespread damage is restless, and bounding its peaks would hide a second defect.
-    waived: bool = False
 
     def note(self, odd: bool) -> None:
         self.rate += (odd - self.rate) / _MEMORY
 
     def excess(self, surprise: Surprise, looks: float, caution: float) -> float:
-        """The factor on a reading's variance that keeps its highest peak within bounds."""
-        if self.waived:
-            return 1.0
-        peak, fresh = surprise.peak, surprise.fresh_peak
+        """The factor on a reading's variance that keeps its highest peak within bounds.
+
+        Known damage can be restless, and bounding its peaks would hide a second defect.
+        """
+        peak, fresh = surprise.new_peak, surprise.fresh_new_peak
         self.coincidence = self.coincidence * fresh / (peak * looks) if peak > 1.5 * fresh else 1.0
         if self.coincidence * max(self.rate, 1 / _MEMORY) < _UNLIKELY:
             peak = fresh

@@ -25,13 +25,22 @@ def cautious(noise: float, uncertainty: Variance) -> Variance:
     return noise + 0.5 * uncertainty**2 / (uncertainty + noise)
 
 
+class Cells(NamedTuple):
+    """How each cell counts, given the known indications."""
+
+    weights: Singles  # For registration.
+    quiet: Singles  # 1 where it should show only noise.
+    allowance: Singles  # The change that they account for.
+
+
 class Surprise(NamedTuple):
     """A residual's power over what was expected. For plain noise, each level is about 1."""
 
     level: float
     fresh_level: float  # Of the part that the previous reading did not show too.
-    peak: float  # Known indications count only for what is fresh in them.
     fresh_peak: float
+    new_peak: float  # Of what the known indications cannot account for.
+    fresh_new_peak: float
     persistence: float  # The part shared with the previous reading.
 
 
@@ -117,16 +126,17 @@ def measure(
     previous: Singles,
     weights: Singles,
     quiet: Singles,
+    allowance: Singles,
     variance: float,
     previous_variance: float,
-) -> tuple[float, float, float, float, float]:
-    """The fields of a Surprise. Levels count the quiet cells; peaks count all."""
+) -> tuple[float, float, float, float, float, float]:
+    """The fields of a Surprise. Only `fresh_peak` counts the cells that are not quiet."""
     f = np.float32
     cells = weights.size
     imag, previous_imag = residual[cells:], previous[cells:]
     alone, paired = f(0.5 / variance), f(2 * (variance + previous_variance))
     seen = f(2 * _SEEN * previous_variance)
-    plain, fresh = np.empty(cells, np.float32), np.empty(cells, np.float32)
+    fresh, new, fresh_new = np.empty(cells, f), np.empty(cells, f), np.empty(cells, f)
     level, moved, shared, count = f(0), f(0), f(0), f(1e-6)
     for i in range(cells):
         x, y, a, b = residual[i], imag[i], previous[i], previous_imag[i]
@@ -136,17 +146,18 @@ def measure(
         change = ((x - a) * (x - a) + (y - b) * (y - b)) * weights[i]
         change /= paired + (f(0.004) * before if change < f(0.1) * before else f(0))
         fresh[i] = change if change < power and before > seen else power
-        plain[i] = power * quiet[i]
-        level += plain[i]
+        unexplained = quiet[i] if x * x + y * y > allowance[i] * allowance[i] else f(0)
+        new[i], fresh_new[i] = power * unexplained, fresh[i] * unexplained
+        level += power * quiet[i]
         moved += change * quiet[i]
         shared += (x * a + y * b) * weights[i] * alone * quiet[i]
         count += quiet[i]
-    fresh_peak = largest(fresh)
     return (
         float(level / count),
         float(min(level, moved) / count),
-        max(largest(plain), fresh_peak),
-        fresh_peak,
+        largest(fresh),
+        largest(new),
+        largest(fresh_new),
         float(shared / count),
     )
 

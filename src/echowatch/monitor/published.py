@@ -147,7 +147,7 @@ class PublishedDetector:
             base.values[-1], coverage, np.zeros(band.cells, np.float32),
         )  # fmt: skip
 
-    def observe(self, reading: Reading, masked: Flags) -> Scored | Verdict:
+    def observe(self, reading: Reading, masked: Flags, allowance: Singles) -> Scored | Verdict:
         band = self.band
         registered = self.stretcher.apply(band, reading.values)
         stretch = self.stretcher.stretch
