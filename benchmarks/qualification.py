@@ -12,6 +12,7 @@ from benchmarks import qualification_defects as defects
 from benchmarks import qualification_healthy as healthy
 from benchmarks import qualification_paper as paper
 from benchmarks import qualification_pipe as pipe
+from benchmarks import qualification_shadows as shadows
 from benchmarks import qualification_sites as sites
 from benchmarks.figures import Figure
 
@@ -27,6 +28,7 @@ def measure(quick: bool = False, seed: int | None = None) -> list[Figure]:
             partial(defects.beside_the_classic_size, seed, n, 200 // share)
             for n in defects.CLIMATES
         ),
+        partial(shadows.after_a_large_defect, seed, 100 // share),
         partial(healthy.at_new_temperatures, seed, 2 if quick else 12),
         partial(awkward.with_few_echoes, seed, 40 // share),
         partial(awkward.with_poor_thermometers, seed, 40 // share),

@@ -8,7 +8,7 @@ from benchmarks import sensors
 from echowatch.monitor.layout import Landmark, Layout
 from echowatch.simulate.climate import Daily
 from echowatch.simulate.conditions import Fault, FaultKind
-from echowatch.simulate.pipe import Pipe
+from echowatch.simulate.pipe import Defect, Pipe
 from echowatch.simulate.ring import WELDS_M, Ring
 from echowatch.simulate.scenarios import SCENARIOS
 from echowatch.simulate.simulation import Simulation
@@ -23,6 +23,16 @@ def test_a_rings_defect_gives_one_alarm_in_the_right_place(seed):
 def test_a_clock_position_is_not_mirrored_as_the_temperature_moves_on():
     run = sensors.ring_run(30019)
     assert run.right, run
+
+
+def test_a_much_larger_defect_at_the_same_range_moves_the_clock_position():
+    defects = [
+        Defect(200, distance_m=8.3, sigmas=5, clock_hour=9),
+        Defect(230, distance_m=8.4, sigmas=100, clock_hour=3),
+    ]
+    ring = Simulation(Ring(Pipe(defects, WELDS_M)), Daily(35, 75))
+    [finding] = sensors.findings_of(ring.acquisitions(), Layout(), 280)
+    assert finding.clock_hour == pytest.approx(3, abs=0.5)
 
 
 def test_a_plates_defect_gives_one_alarm_in_the_right_place():

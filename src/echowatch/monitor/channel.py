@@ -113,11 +113,14 @@ class Monitor:
             return scored
         evidence = detector.evidence()
         due = tracker.measure(reading, scored, evidence)
-        cell = tracker.strongest_new(evidence, threshold)
-        if cell >= 0 and isinstance(detector, Detector):
-            detector.regauge(cell, tracker.masked, threshold)
-            tracker.rebase(evidence := detector.evidence())
-        row = tracker.review(reading, evidence, threshold) if due or cell >= 0 else -1
+        if not due and tracker.strongest_new(evidence, threshold) < 0:
+            return scored
+        if isinstance(detector, Detector):
+            tracker.shade(evidence, detector.baseline())
+            if (cell := tracker.strongest_new(evidence, threshold)) >= 0:
+                detector.regauge(cell, tracker.masked, threshold)
+                tracker.rebase(evidence := detector.evidence())
+        row = tracker.review(reading, evidence, threshold)
         if row >= 0 and isinstance(detector, Detector):
             detector.accept_step(row, tracker.masked)
             tracker.rebase(detector.evidence())

@@ -71,7 +71,7 @@ def strongest_new(
         if score[cell] < max(score[max(cell - 1, 0)], score[min(cell + 1, score.size - 1)]):
             continue
         row = best_row(sums, evidence, discounts, cell, 0)
-        least = max(allowance[cell], leeway[cell] * widening(evidence[row]))
+        least = max(allowance[cell], leeway[cell]) * widening(evidence[row])
         if np.hypot(sums[row, cell], sums[row, score.size + cell]) > least * evidence[row]:
             best, top = cell, score[cell]
     return best
@@ -101,6 +101,10 @@ def raise_allowance(
         else:
             most = _IN_FRONT + _IN_FRONT_ECHO * brightness[cell]
             most += _NEARBY * (source - cell < 2 * reach)
-        ghost = np.float32(_SWING * min(np.sqrt(strength) / evidence, most * own))
-        for near in range(max(cell - 2, 0), min(cell + 3, cells)):
-            allowance[near] = max(allowance[near], ghost)
+        allow_ghost(allowance, cell, min(np.sqrt(strength) / evidence, most * own))
+
+
+@kernel
+def allow_ghost(allowance: Singles, cell: int, size: float) -> None:
+    for near in range(max(cell - 2, 0), min(cell + 3, allowance.size)):
+        allowance[near] = max(allowance[near], np.float32(_SWING * size))

@@ -10,6 +10,7 @@ from echowatch.dsp.arrays import Flags, Floats, Singles, power
 from echowatch.monitor.ghosts import best_row, raise_allowance, strongest_new
 from echowatch.monitor.outcome import Axis, Indication
 from echowatch.monitor.reading import Evidence, Reading, Scored
+from echowatch.monitor.shadow import allow_for_shadow, shadow_of
 from echowatch.monitor.sizing import Sizer
 
 MOST_TRACKS = 16
@@ -29,6 +30,7 @@ class Track:
     widespread: bool
     score: float
     sizer: Sizer
+    shading: float = 0.0  # The part that other echoes lose, for each unit of its amplitude.
 
     @property
     def amplitude(self) -> float:
@@ -79,6 +81,21 @@ class Tracker:
         young = known and reading.number - self.tracks[-1].first_reading < YOUNG_READINGS
         return bool(young or jumped or reading.number % REVIEW_READINGS == 0)
 
+    def shade(self, evidence: Evidence, baseline: Floats) -> None:
+        """Allow for each indication's shadow on the echoes at the present temperature."""
+        bank = evidence.bank
+        for track in self.tracks:
+            cell = track.sizer.cell
+            row = _best_onset(evidence, cell)
+            sums, known = bank.sums[row], max(bank.evidence.item(row), 1e-20)
+            shadow = shadow_of(sums, known, baseline, evidence.weights, self.masked, cell)
+            if shadow:
+                # No shadow takes more from the highest echo than the defect itself returns.
+                own = math.hypot(*sums[cell :: evidence.score.size].tolist()) / known
+                track.shading = max(track.shading, shadow / max(own, shadow * evidence.peak))
+            if track.shading:
+                allow_for_shadow(self.allowance, baseline, track.shading * track.amplitude)
+
     def review(self, reading: Reading, evidence: Evidence, threshold: float) -> int:
         """Follow the known indications and open new ones.
 
@@ -98,7 +115,7 @@ class Tracker:
         high = evidence.score.size if track.widespread else near + self.reach // 2 + 1
         cell = low + int(evidence.score[low:high].argmax())
         track.score, row = float(evidence.score[cell]), _best_onset(evidence, cell)
-        moved = track.score > 1.5 * evidence.score[track.sizer.cell]
+        moved = track.score > max(threshold, 1.5 * evidence.score[track.sizer.cell])
         # A later onset may be a new temperature's, whose step says nothing of size.
         if moved and evidence.bank.labels[row, 0] <= track.first_reading:
             track.sizer = Sizer.start(evidence, cell, row)

@@ -55,9 +55,7 @@ def judge(
         detail = MIRRORED if mirrored else ""
         if lead.indication.widespread:
             detail = WIDESPREAD
-        hour = clock_hour(
-            layout, monitors, outcomes, lead, defect.old.clock_hour if defect.old else None
-        )
+        hour = clock_hour(layout, monitors, outcomes, lead, defect.old)
         ledger.report_damage(defect.old, defect.sightings, _place(layout, lead, hour), detail)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from echowatch.monitor.alarm_ledger import Sighting, own_trouble
 from echowatch.monitor.channel import Monitor
+from echowatch.monitor.finding import Finding
 from echowatch.monitor.layout import Layout
 from echowatch.monitor.outcome import Outcome
 
@@ -26,14 +27,18 @@ def clock_hour(
     monitors: Mapping[str, Monitor],
     outcomes: Mapping[str, Outcome],
     lead: Sighting,
-    before: float | None,
+    old: Finding | None,
 ) -> float | None:
-    """Above 0 and up to 12. It stays at `before` unless there is reason to move it."""
-    if before is not None and lead.age.bit_count() > 1:
+    """Above 0 and up to 12. It stays as it was unless there is reason to move it."""
+    before, since = old.clock_hour if old else None, lead.indication.onset_time
+    if leapt := _leapt(old, lead):
+        since = max(outcome.time for outcome in outcomes.values())
+    elif before is not None and lead.age.bit_count() > 1:
         return before  # It changes slowly, so look again each time that the age doubles.
     power, agreement = np.zeros(2), np.zeros(2)
     for names in _triples(layout, monitors, lead.channel):
-        echoes, errors = np.array([_echo(monitors[n], outcomes.get(n), lead) for n in names]).T
+        changes = [_echo(monitors[name], outcomes.get(name), lead, since) for name in names]
+        echoes, errors = np.array(changes).T
         weight = 1 / np.max(errors.real) ** 2
         # A flexural change far above the torsional one has some other cause.
         if weight > 0 and np.abs(echoes).max() < 2 * abs(echoes[0]):
@@ -42,7 +47,7 @@ def clock_hour(
     if power.sum() < FEWEST_SIGMAS**2:
         return before
     # Each channel is registered on its own, so phases are good for a sign and no more.
-    if before is not None:
+    if before is not None and not leapt:
         # They drift apart as the temperature leaves the onset's, so a clear sign stays.
         known = np.array([math.cos(before / 12 * math.tau), math.sin(before / 12 * math.tau)])
         agreement = np.where(np.abs(known) > _CLEAR, known, agreement)
@@ -51,6 +56,13 @@ def clock_hour(
     if before is not None and abs(math.remainder(hour - before, 12)) < SETTLED_HOURS:
         return before
     return round(hour % 12, 1) or 12.0
+
+
+def _leapt(old: Finding | None, lead: Sighting) -> bool:
+    """What has more than doubled the echo at once may lie on another side."""
+    if old is None or old.channel != lead.channel:
+        return False
+    return lead.indication.amplitude_low > 2 * (old.amplitude_high or math.inf)
 
 
 def _triples(
@@ -67,9 +79,11 @@ def _triples(
     return [(one[None], one["vertical"], one["horizontal"]) for one in whole]
 
 
-def _echo(monitor: Monitor, outcome: Outcome | None, lead: Sighting) -> tuple[complex, float]:
-    """The change at the defect since it began, and its standard error."""
-    axis, step = monitor.axis, monitor.step(lead.indication.onset_time)
+def _echo(
+    monitor: Monitor, outcome: Outcome | None, lead: Sighting, since: float
+) -> tuple[complex, float]:
+    """The change at the defect since a time, and its standard error."""
+    axis, step = monitor.axis, monitor.step(since)
     if axis is None or step is None or outcome is None or outcome.stretch is None:
         return 0j, math.inf
     change, error = step
