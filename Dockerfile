@@ -1,4 +1,4 @@
-FROM python:3.12.12-slim-bookworm AS base
+FROM python:3.14.8-slim-bookworm AS base
 
 FROM base AS build
 COPY pyproject.toml README.md /source/

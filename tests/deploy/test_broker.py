@@ -27,7 +27,6 @@ def manage(broker, *arguments):
 
 def outsider(broker, username=None, password=None):
     tls = ssl.create_default_context(cafile=broker.local / "broker.crt")
-    tls.verify_flags |= ssl.VERIFY_X509_STRICT  # The default from Python 3.13.
     options = {"username": username, "password": password, "tls_context": tls}
     return aiomqtt.Client("127.0.0.1", broker.tls_port, **options)
 

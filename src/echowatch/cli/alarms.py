@@ -178,12 +178,12 @@ def _parse_until(text: str) -> datetime:
         if span and span[2] in _SPAN_UNITS_S:
             return datetime.now(UTC) + timedelta(seconds=float(span[1]) * _SPAN_UNITS_S[span[2]])
         return datetime.fromisoformat(text.strip()).astimezone(UTC)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         expected = "a span such as 30min, 8h, 3d or 2w, or a time such as 2027-03-01T06:00"
         raise InputError(f"--until must be {expected}, not {text!r}") from None
 
 
-def _summary(alarm: "Alarm") -> tuple[str, ...]:
+def _summary(alarm: Alarm) -> tuple[str, ...]:
     from echowatch.store.alarms_text import headline, moment, size
 
     brief_size = size(alarm).partition(", ")[0]
@@ -197,4 +197,4 @@ def _print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None
     lines = [headings, *([one_line(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        print("  ".join(map(str.ljust, line, widths)).rstrip())
+        print("  ".join(map(str.ljust, line, widths, strict=True)).rstrip())

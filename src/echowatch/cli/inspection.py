@@ -66,5 +66,5 @@ def _temperatures(channels: list[ChannelSummary]) -> str:
 def _date(time: float) -> str:
     try:
         return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M:%S} UTC"
-    except (OverflowError, ValueError, OSError):
+    except OverflowError, ValueError, OSError:
         return f"{time:g} s"

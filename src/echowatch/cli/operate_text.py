@@ -89,4 +89,4 @@ def _ago(at: float | None) -> str:
 def _aligned(rows: Sequence[Sequence[str]], indent: str) -> Iterator[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        yield (indent + "  ".join(map(str.ljust, row, widths))).rstrip()
+        yield (indent + "  ".join(map(str.ljust, row, widths, strict=True))).rstrip()

@@ -18,7 +18,7 @@ Database = Annotated[
 
 
 @contextmanager
-def database_from(config: Path | None, database: str | None) -> Iterator["Engine"]:
+def database_from(config: Path | None, database: str | None) -> Iterator[Engine]:
     from echowatch.settings import load_settings
     from echowatch.store.database import existing_database
 

@@ -102,7 +102,7 @@ def _record(rounds: Rounds, count: int, out: Path) -> None:
             write_recording(path, Recording(trace.channel, samples, trace.setup, times, known_c))
 
 
-async def _publish(rounds: Rounds, broker: "Broker", site: str, rate: float) -> None:
+async def _publish(rounds: Rounds, broker: Broker, site: str, rate: float) -> None:
     import asyncio
 
     import aiomqtt
@@ -123,7 +123,7 @@ async def _publish(rounds: Rounds, broker: "Broker", site: str, rate: float) -> 
         raise InputError(f"cannot publish to {broker.address}: {error}") from None
 
 
-def _print_truth(scenario: "Scenario", count: int, as_json: bool) -> None:
+def _print_truth(scenario: Scenario, count: int, as_json: bool) -> None:
     truth = {
         name: [change for change in sensor.truth if change["onset"] < count]
         for name, sensor in scenario.sensors.items()
@@ -141,7 +141,7 @@ def _described(change: Mapping[str, Any]) -> str:
     return ", ".join([f"{change['kind']} from reading {change['onset']}", *rest])
 
 
-def _settings_toml(scenario: "Scenario", site: str) -> str:
+def _settings_toml(scenario: Scenario, site: str) -> str:
     lines = []
     for name, sensor in scenario.sensors.items():
         lines += ["", f"[sensors.{json.dumps(f'{site}/{name}')}]"]

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import structlog
 from sqlalchemy import Engine, event
@@ -27,7 +27,6 @@ _MOST_MESSAGES = 2048  # Behind a backlog, a sensor's summary is then written on
 _STALLED_S = 10.0
 _FIRST_RETRY_S, _LAST_RETRY_S = 0.1, 2.0
 
-_Result = TypeVar("_Result")
 log = structlog.get_logger()
 
 
@@ -163,7 +162,7 @@ class Leader:
     def _note_query(self, *_: object) -> None:
         self._queried_at_s = time.monotonic()
 
-    async def _write(self, work: Callable[[], _Result]) -> _Result:
+    async def _write[Result](self, work: Callable[[], Result]) -> Result:
         self._busy_since_s = time.monotonic()
         try:
             return await asyncio.get_running_loop().run_in_executor(self._writer, work)

@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any
 
 import structlog
 from prometheus_client import CollectorRegistry
@@ -28,7 +28,6 @@ POLL_S = 1.0
 LONGEST_RETRY_S = 120.0
 MOST_PASSED_OVER = 20
 
-T = TypeVar("T")
 log = structlog.get_logger()
 
 
@@ -131,7 +130,7 @@ class Notifier:
             except SQLAlchemyError:
                 await asyncio.sleep(POLL_S)
 
-    async def _store(self, work: Callable[..., T], *arguments: Any) -> T:
+    async def _store[T](self, work: Callable[..., T], *arguments: Any) -> T:
         def transact() -> T:
             with self._engine.begin() as connection:
                 return work(connection, *arguments)

@@ -49,7 +49,7 @@ class TemperatureBasis:
     bumps: Doubles  # Rows of centre, width, reach and height.
 
     @classmethod
-    def covering(cls, temperatures_c: Doubles, prior: Smoothness) -> "TemperatureBasis":
+    def covering(cls, temperatures_c: Doubles, prior: Smoothness) -> TemperatureBasis:
         basis = cls(prior, np.zeros((0, 4)))
         for temperature_c in temperatures_c.tolist():
             if not basis.at(temperature_c)[2]:

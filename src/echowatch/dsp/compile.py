@@ -1,12 +1,9 @@
 """How every kernel is compiled."""
 
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar, cast
+from typing import cast
 
 import numba
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 # Enough to vectorise sums, but without nnan and ninf: a NaN must stay a NaN.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
@@ -20,7 +17,7 @@ _OPTIONS = {
 }
 
 
-def kernel(function: Callable[P, R]) -> Callable[P, R]:
+def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Compile on first use, cache on disk, and run without the GIL."""
     try:
         compiled = numba.njit(cache=True, **_OPTIONS)(function)

@@ -5,7 +5,7 @@ the balance. But it moves the delay, which a trigger seldom does, and takes a le
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from echowatch.dsp.arrays import Singles
 from echowatch.dsp.registration import GAIN, Fit, Pose, Problem, refine
@@ -25,9 +25,6 @@ TOLD, UNPROVEN, UNTOLD = 1.5, 0.5, 0.1
 class Posed(Protocol):
     @property
     def pose(self) -> Pose: ...
-
-
-Fitted = TypeVar("Fitted", bound=Posed)
 
 
 class Expected(NamedTuple):
@@ -52,7 +49,7 @@ class Expected(NamedTuple):
         )
 
 
-def likeliest(
+def likeliest[Fitted: Posed](
     best: Fitted,
     fit_from: Callable[[float, float], Fitted],
     expected: Expected,

@@ -43,7 +43,7 @@ class OnsetBank:
     @classmethod
     def empty(
         cls, covariates: int, cells: int, window: int = 0, dtype: DTypeLike = np.float32
-    ) -> "OnsetBank":
+    ) -> OnsetBank:
         rows = window or 16
         return cls(
             window,

@@ -24,7 +24,7 @@ class StepFilter:
         prior: Smoothness,
         window: int = 0,
         noise: Doubles | None = None,
-    ) -> "StepFilter":
+    ) -> StepFilter:
         """Fit rows of flat envelopes, each with a noise variance of 1 unless it is given."""
         basis = TemperatureBasis.covering(temperatures_c, prior)
         bank = OnsetBank.empty(basis.size, values.shape[1] // 2, window, values.dtype)

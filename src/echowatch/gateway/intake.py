@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import TypeVar
 
 from echowatch.acquisition import Acquisition, Trace
 from echowatch.errors import InputError
@@ -21,7 +20,6 @@ from echowatch.gateway.spool import FileRecord, Spool, file_key
 from echowatch.transport import limits
 from echowatch.transport.wire import encode
 
-_Result = TypeVar("_Result")
 _TRACE_OVERHEAD_BYTES = 1024
 
 
@@ -52,7 +50,7 @@ class Intake:
                 for path in chains[0]:
                     yield from self._spool_stage([[path]])
 
-    def _tried(self, action: Callable[[Path], _Result], otherwise: _Result, path: Path) -> _Result:
+    def _tried[T](self, action: Callable[[Path], T], otherwise: T, path: Path) -> T:
         try:
             return otherwise if path in self._failed else action(path)
         except InputError as error:

@@ -32,7 +32,7 @@ class Alignment:
     has_echoes: bool
     last_cell: int
 
-    def head(self, count: int) -> "Alignment":
+    def head(self, count: int) -> Alignment:
         first = slice(count)
         return replace(
             self,

@@ -68,7 +68,7 @@ class Atlas:
     strangers: int = 0  # How many have come in a row.
 
     @classmethod
-    def start(cls, band: Band, floor: float, legible: bool, first: Singles) -> "Atlas":
+    def start(cls, band: Band, floor: float, legible: bool, first: Singles) -> Atlas:
         return cls(band, floor, legible, first[None], np.zeros(1), first, first)
 
     @property

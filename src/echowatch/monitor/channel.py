@@ -239,7 +239,7 @@ class Monitor:
         return flatten(self._state)
 
     @classmethod
-    def restore(cls, setup: Setup, options: Options, snapshot: Snapshot) -> "Monitor":
+    def restore(cls, setup: Setup, options: Options, snapshot: Snapshot) -> Monitor:
         """The threshold, the budget and the reference echo may differ from the snapshot's."""
         monitor = cls(setup, options)
         if (version := snapshot.get("/version")) != STATE_VERSION:

@@ -68,7 +68,7 @@ class Tracker:
     allowance: Singles
 
     @classmethod
-    def empty(cls, cells: int, burst_cells: int) -> "Tracker":
+    def empty(cls, cells: int, burst_cells: int) -> Tracker:
         return cls(burst_cells + 1, [], np.zeros(cells, bool), np.zeros(cells, np.float32))
 
     def measure(self, reading: Reading, scored: Scored, evidence: Evidence) -> bool:

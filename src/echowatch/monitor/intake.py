@@ -37,7 +37,7 @@ class Intake:
     gate: Gate = field(default_factory=Gate)
 
     @classmethod
-    def start(cls, setup: Setup, gate_s: float | None) -> "Intake":
+    def start(cls, setup: Setup, gate_s: float | None) -> Intake:
         check_setup(setup)
         return cls(setup, gate_s)
 

@@ -2,15 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from echowatch.dsp.arrays import Doubles, Flags, Singles, largest
 from echowatch.dsp.compile import kernel
 from echowatch.dsp.warp import smooth
-
-Variance = TypeVar("Variance", float, Doubles)
 
 _MEMORY = 2000  # Readings over which each cell's variance is averaged.
 _LEVEL_MEMORY = 48
@@ -20,7 +18,7 @@ _SEEN = 5.0  # The previous reading excuses a cell only if it stood out there it
 _SMOOTHING = (np.hanning(25)[1:-1] / 12).astype(np.float32)
 
 
-def cautious(noise: float, uncertainty: Variance) -> Variance:
+def cautious[Variance: (float, Doubles)](noise: float, uncertainty: Variance) -> Variance:
     """At a new temperature, interference cannot be told from news, so no one reading settles it."""
     return noise + 0.5 * uncertainty**2 / (uncertainty + noise)
 
@@ -59,7 +57,7 @@ class Noise:
     @classmethod
     def start(
         cls, measured: Singles, kept: Singles, live: Singles, floor: float, readings: float
-    ) -> "Noise":
+    ) -> Noise:
         noise = cls(measured, kept, floor, readings, 1.0, measured, measured)
         noise.refresh(live)
         return noise

@@ -88,7 +88,7 @@ class Stretched:
     by_thermometer: bool
 
     @classmethod
-    def prepare(cls, band: Band, aligned: Alignment) -> "Stretched":
+    def prepare(cls, band: Band, aligned: Alignment) -> Stretched:
         stretcher = Stretcher(aligned.reference, aligned.has_echoes, aligned.last_cell)
         rows, wave_c = [], []
         for reading, pose in zip(aligned.readings, aligned.poses, strict=True):
@@ -124,7 +124,7 @@ class PublishedDetector:
     @classmethod
     def from_baselines(
         cls, band: Band, baselines: list[Reading], optimal_baseline: bool
-    ) -> "PublishedDetector":
+    ) -> PublishedDetector:
         aligned = align(band, baselines)
         base = Stretched.prepare(band, aligned)
         components = 2 * float(live_cells(band, aligned.last_cell).sum())

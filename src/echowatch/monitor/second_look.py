@@ -40,7 +40,7 @@ class SecondLook:
     wait: int = 0
 
     @classmethod
-    def start(cls, cells: int, baselines: int, burst_cells: int, chance: float) -> "SecondLook":
+    def start(cls, cells: int, baselines: int, burst_cells: int, chance: float) -> SecondLook:
         scores, handicaps = np.zeros((2, cells), np.float32)
         return cls(scores, handicaps, baselines, burst_cells, chance)
 

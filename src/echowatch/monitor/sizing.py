@@ -34,7 +34,7 @@ class Sizer:
     seen: Doubles  # The channel's coefficients at this cell, before the coming reading.
 
     @classmethod
-    def start(cls, evidence: Evidence, cell: int, row: int) -> "Sizer":
+    def start(cls, evidence: Evidence, cell: int, row: int) -> Sizer:
         bank, sigma = evidence.bank, float(np.sqrt(evidence.variance[cell]))
         step = bank.sums[row, cell :: evidence.score.size] / bank.evidence[row] / sigma
         seen = _column(evidence, cell) / sigma

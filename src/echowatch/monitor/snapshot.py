@@ -5,13 +5,12 @@ from collections.abc import Callable
 from enum import Enum
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints
+from typing import Any, cast, get_args, get_origin, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
 
 Snapshot = dict[str, NDArray[Any] | int | float | str | bool | None]
-T = TypeVar("T")
 _Loader = Callable[[Snapshot, str], Any]
 
 
@@ -21,7 +20,7 @@ def flatten(state: object) -> Snapshot:
     return snapshot
 
 
-def rebuild(kind: type[T], snapshot: Snapshot) -> T:
+def rebuild[T](kind: type[T], snapshot: Snapshot) -> T:
     """The inverse of `flatten`. Raises KeyError, TypeError or ValueError for anything else."""
     return cast(T, _loader(cast(Any, kind))(snapshot, ""))
 

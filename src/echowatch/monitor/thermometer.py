@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,8 +16,6 @@ _ATLAS_POINTS = 10  # Readings at one waypoint share its error, so they do not a
 _EARLY = 2  # Readings.
 _BIN_C = 2.0
 _COLDEST_C, _HOTTEST_C = -273.15, 900.0
-
-Degrees = TypeVar("Degrees", float, Doubles)
 
 
 def plausible_c(temperature_c: float | None) -> float | None:
@@ -43,7 +40,7 @@ class Line:
         # The prior of 1 +- 0.5 carries a commissioning at one temperature.
         return (self.joint + 4 * _ERROR_C**2) / (self.spread + 4 * _ERROR_C**2)
 
-    def expected_c(self, wave_c: Degrees) -> Degrees:
+    def expected_c[Degrees: (float, Doubles)](self, wave_c: Degrees) -> Degrees:
         return self.measured_c + self.slope * (wave_c - self.wave_c)
 
     def learn(self, wave_c: float, measured_c: float) -> None:

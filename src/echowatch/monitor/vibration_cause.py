@@ -63,7 +63,7 @@ class Inquiry:
     repeats: int = 0
 
     @classmethod
-    def of(cls, trends: list[Trend], baselines_c: Doubles) -> "Inquiry":
+    def of(cls, trends: list[Trend], baselines_c: Doubles) -> Inquiry:
         usual = bool(np.mean(np.diff(baselines_c) == 0) > 0.05)
         ticks = _TICKS_PER_C * baselines_c
         on_ticks = np.allclose(ticks, ticks.round(), rtol=0, atol=0.01)

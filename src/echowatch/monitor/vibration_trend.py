@@ -60,7 +60,7 @@ class Trend:
     fresh_score: float = 0.0  # Of a step that has not been accepted yet.
 
     @classmethod
-    def from_baselines(cls, temperatures_c: Doubles, frequencies_hz: Doubles) -> "Trend":
+    def from_baselines(cls, temperatures_c: Doubles, frequencies_hz: Doubles) -> Trend:
         logarithms = np.log(frequencies_hz)
         centre = float(np.median(logarithms))
         values = np.column_stack([logarithms - centre, np.zeros(len(logarithms))])

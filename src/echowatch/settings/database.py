@@ -10,7 +10,7 @@ def parse_database_url(url: str) -> URL:
     expected = "expected postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE"
     try:
         parsed = make_url(url)
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise InputError(expected) from None
     backend = parsed.get_backend_name()
     if backend not in ("postgresql", "postgres", "sqlite"):

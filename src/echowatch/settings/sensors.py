@@ -40,13 +40,13 @@ class Profile:
     def setup_for(self, sent: Setup) -> Setup:
         return replace(sent, **self.setup) if self.setup else sent
 
-    def learns_like(self, other: "Profile") -> bool:
+    def learns_like(self, other: Profile) -> bool:
         """Whether the two differ only in how scores are judged and reported."""
         judging = ("threshold", "false_alarms_per_year", "reference_echo")
         options = replace(self.options, **{name: getattr(other.options, name) for name in judging})
         return replace(self, options=options, tar=other.tar) == other
 
-    def changes_from(self, earlier: "Profile") -> str:
+    def changes_from(self, earlier: Profile) -> str:
         old, new = (
             asdict(profile.options) | profile.setup | {"kind": profile.kind, "tar": profile.tar}
             for profile in (earlier, self)

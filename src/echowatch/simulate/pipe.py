@@ -42,7 +42,7 @@ class Echo:
     slowing_per_c: float = SLOWING_PER_C
     dispersion_s2: float = 0.0  # The group delay's slope against angular frequency.
 
-    def times(self, factor: complex) -> "Echo":
+    def times(self, factor: complex) -> Echo:
         return replace(self, amplitude=self.amplitude * factor)
 
 

@@ -34,7 +34,7 @@ class Span:
     start: int
     last: int
 
-    def narrowed(self, start: int, last: int) -> "Span":
+    def narrowed(self, start: int, last: int) -> Span:
         return replace(self, start=max(self.start, start), last=min(self.last, last))
 
     def spread(self, most: int) -> list[int]:

@@ -6,17 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from echowatch.errors import InputError
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
-
-def spread(
+def spread[Job, Result](
     function: Callable[[Job], Result], jobs: Sequence[Job], scheduler: str | None = None
 ) -> Iterator[Result]:
     """Yield the results in the jobs' order. Workers must reach the same files and database."""
@@ -29,7 +25,7 @@ def spread(
         yield from executor.map(run, jobs)
 
 
-def _on_one_thread(function: Callable[[Job], Result], job: Job) -> Result:
+def _on_one_thread[Job, Result](function: Callable[[Job], Result], job: Job) -> Result:
     # Or a simulation's last digits would depend on the worker's settings.
     with threadpool_limits(1):
         return function(job)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
@@ -85,10 +86,11 @@ def _spectra(measured: Axes, modelled: Axes, found: Identification) -> None:
     shown = frequency_hz <= top_hz
     fine_hz = np.linspace(0, top_hz, 600)
     measured_db = _decibels(2 * power[:, shown] / band.rate_hz)
-    scale = {"vmax": measured_db.max(), "vmin": measured_db.max() - _RANGE_DB, "rasterized": True}
+    scale = Normalize(measured_db.max() - _RANGE_DB, measured_db.max())
     times_s = found.start_s + centres / band.rate_hz
-    measured.pcolormesh(times_s, frequency_hz[shown], measured_db.T, **scale)
-    mesh = modelled.pcolormesh(found.time_s, fine_hz, _decibels(found.psd(fine_hz)).T, **scale)
+    measured.pcolormesh(times_s, frequency_hz[shown], measured_db.T, norm=scale, rasterized=True)
+    modelled_db = _decibels(found.psd(fine_hz))
+    mesh = modelled.pcolormesh(found.time_s, fine_hz, modelled_db.T, norm=scale, rasterized=True)
     modelled.figure.colorbar(mesh, ax=modelled, label="dB re 1 unit²/Hz")
     measured.set(title="Spectrogram", ylim=(0, top_hz))
     modelled.set(title="Frozen-time spectrum of the model", ylim=(0, top_hz))

@@ -113,9 +113,8 @@ def try_defects(
         # An alarm that the healthy branch also raised is not the defect's.
         alarms = [] if alarms_at(healthy, echo.arrival_s) else alarms_at(monitor, echo.arrival_s)
         nearest = np.argsort(np.abs(axis.times_s - echo.arrival_s))[:section]
-        return peaks[nearest].max(), min(
-            (a - onset + 1 for a in alarms if a >= onset), default=math.inf
-        )
+        delay = min((a - onset + 1 for a in alarms if a >= onset), default=math.inf)
+        return float(peaks[nearest].max()), delay
 
     results = np.array([[trial(echo, size) for size in sigmas] for echo in echoes], np.float64)
     sections = watched[: watched.size // section * section].reshape(-1, section)

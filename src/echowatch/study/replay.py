@@ -34,7 +34,7 @@ class Request:
 
     read_options: ReadOptions = field(default_factory=ReadOptions)
     overrides: dict[str, Any] = field(default_factory=dict)
-    settings: "Settings | None" = None
+    settings: Settings | None = None
     sensor: tuple[str, str] = ("", "")
     channel: str | None = None
     for_report: bool = False
@@ -68,8 +68,8 @@ class ChannelReplay:
     peak_scores: list[float | None]
     verdicts: Counter[Verdict]
     portrait: Portrait | None
-    record: "ChannelRecord | None"
-    quality: "BaselineQuality | None"
+    record: ChannelRecord | None
+    quality: BaselineQuality | None
 
 
 @dataclass(frozen=True)

@@ -106,7 +106,7 @@ class _ChannelRun:
         begun = connection.execute(live.where(baselines.c.first_reading.is_not(None)))
         self._starts = sorted({old.first_reading for old in begun}, reverse=True)
 
-    def entries(self, page_bytes: int) -> Iterator[tuple["_ChannelRun", Entry]]:
+    def entries(self, page_bytes: int) -> Iterator[tuple[_ChannelRun, Entry]]:
         for entry in read_journal(self._connection, self.id, 0, self.stored, page_bytes):
             yield self, entry
 

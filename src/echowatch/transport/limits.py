@@ -1,7 +1,7 @@
 """How large a message may be, checked before a parser builds anything large."""
 
 from collections.abc import Sized
-from typing import Any, TypeVar
+from typing import Any
 
 import msgpack
 
@@ -14,8 +14,6 @@ MOST_SAMPLES = 2**20  # In one trace.
 MOST_VALUES = 2**21
 _MOST_CONTAINERS = 8 * MOST_TRACES
 _TOO_MANY = f"the message lists over {MOST_VALUES:,} values or {MOST_TRACES:,} traces"
-
-_Container = TypeVar("_Container", bound=Sized)
 
 
 def check_size(payload: bytes) -> None:
@@ -34,7 +32,7 @@ def check_json(payload: bytes) -> None:
 def unpack_within_limits(payload: bytes) -> Any:
     containers = values = 0
 
-    def count(container: _Container) -> _Container:
+    def count[Container: Sized](container: Container) -> Container:
         nonlocal containers, values
         containers += 1
         values += len(container)

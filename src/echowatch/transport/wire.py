@@ -152,7 +152,7 @@ def _listed(samples: list[Any]) -> np.ndarray[Any, Any]:
     """JSON has no NaN, so senders write null for one, which NumPy reads as NaN."""
     try:
         return np.fromiter(samples, np.float64, len(samples))
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise ValueError("the list must hold only numbers") from None
 
 

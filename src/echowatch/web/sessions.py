@@ -3,7 +3,6 @@
 import secrets
 import time
 from collections.abc import Callable
-from typing import Generic, TypeVar
 
 from echowatch.settings.service import Http
 from echowatch.web.access import Visitor, authenticate
@@ -12,9 +11,6 @@ IDLE_LIMIT_S = 12 * 3600
 MOST_GUESSES = 10
 LOCK_OUT_S = 60
 MOST_ENTRIES = 10_000
-
-Key = TypeVar("Key")
-Value = TypeVar("Value")
 
 
 class TooManyGuesses(Exception):
@@ -54,7 +50,7 @@ class Sessions:
         self._visitors.drop(token)
 
 
-class _Expiring(Generic[Key, Value]):
+class _Expiring[Key, Value]:
     def __init__(self, life_s: float, clock: Callable[[], float]) -> None:
         self._life_s = life_s
         self._clock = clock

@@ -44,7 +44,7 @@ class Candidates:
     blur_hz: Floats  # Another pole this near is the same mode seen twice.
 
     @staticmethod
-    def joined(parts: list["Candidates"]) -> "Candidates":
+    def joined(parts: list[Candidates]) -> Candidates:
         columns = zip(*(vars(part).values() for part in parts), strict=True)
         return Candidates(*map(np.concatenate, columns))
 

@@ -80,7 +80,7 @@ def _closer(
     sample_s = np.arange(len(samples)) / rate_hz
     fine_hz = np.interp(sample_s, times_s, mode.frequency_hz)
     cycles = (np.cumsum(fine_hz) - fine_hz / 2) / rate_hz
-    envelope = _alone(samples * np.exp(-2j * np.pi * cycles), points)
+    envelope = _alone(np.asarray(samples * np.exp(-2j * np.pi * cycles), np.complex128), points)
     ratio, weight = _ratios(envelope)
     edges_s = step_s * np.arange(_EDGE, points - _EDGE)
     share = (edges_s[1:] - step_s / 2) / duration_s

@@ -1,7 +1,6 @@
 """Gathers a channel's record from a replay of any length, in bounded memory."""
 
 from collections import Counter, deque
-from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +17,6 @@ from echowatch.study.report.record import (
     ScoreRow,
     Size,
 )
-
-Item = TypeVar("Item")
 
 
 class Collector:
@@ -79,7 +76,7 @@ class Collector:
         )
 
 
-class Thinned(Generic[Item]):
+class Thinned[Item]:
     """Keeps the weightiest item of each of at most `most` equal runs, so that no peak is lost."""
 
     def __init__(self, most: int) -> None:
