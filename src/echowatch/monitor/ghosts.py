@@ -62,6 +62,7 @@ def strongest_new(
     allowance: Singles,
     leeway: Singles,
     threshold: float,
+    shaded: bool,
 ) -> int:
     """The highest peak over the threshold that is larger than its allowance and leeway, or -1."""
     best, top = -1, threshold
@@ -71,7 +72,9 @@ def strongest_new(
         if score[cell] < max(score[max(cell - 1, 0)], score[min(cell + 1, score.size - 1)]):
             continue
         row = best_row(sums, evidence, discounts, cell, 0)
-        least = max(allowance[cell], leeway[cell]) * widening(evidence[row])
+        # A shadow turns with temperature, so it is as uncertain at a new one as the baseline is.
+        least = max(leeway[cell], allowance[cell] * shaded) * widening(evidence[row])
+        least = max(least, allowance[cell])
         if np.hypot(sums[row, cell], sums[row, score.size + cell]) > least * evidence[row]:
             best, top = cell, score[cell]
     return best

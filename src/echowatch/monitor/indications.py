@@ -136,6 +136,7 @@ class Tracker:
         return strongest_new(
             evidence.bank.sums, evidence.bank.evidence, evidence.discounts, evidence.score,
             self.masked, self.allowance, evidence.leeway, threshold,
+            any(track.shading for track in self.tracks),
         )  # fmt: skip
 
     def _large_step(self, evidence: Evidence) -> int:
