@@ -64,8 +64,8 @@ def with_one_reading(seed, readings):
     simulation = site.simulation(own, Defect(onset, distance_m=distance_m, sigmas=6))
     options = Options(Method.CLASSIC, KNOWN_BASELINES, threshold=1e9)
     monitor, stream = Monitor(simulation.setups["forward"], options), simulation.acquisitions()
-    for acquisition in islice(stream, KNOWN_BASELINES):
-        feed(monitor, acquisition)
+    while monitor.axis is None:  # The gate may refuse a baseline.
+        feed(monitor, next(stream))
     axis, watched = monitor.axis, np.flatnonzero(np.isfinite(monitor.portrait().noise))
     distances_m = axis.times_s * axis.wave_speed_m_s / 2
     section = round(0.5 / (distances_m[1] - distances_m[0]))
@@ -76,7 +76,7 @@ def with_one_reading(seed, readings):
         residuals = (feed(monitor, acquisition).residual for acquisition in islice(stream, count))
         return np.array([np.abs(one[cells]).max(axis=-1) for one in residuals if one is not None])
 
-    threshold = np.quantile(largest(sections, readings), 1 - FALSE_CALLS)
+    threshold = np.quantile(largest(sections, onset - monitor.readings), 1 - FALSE_CALLS)
     found = float(np.mean(largest(near, readings // 4) > threshold))
     name = "classic: 6 sigma, known baseline, one reading, 0.01% false calls"
     return [Figure(name, f"{found:.1%}", "about 92% (88-96%)", 0.88 <= found <= 0.96)]
