@@ -97,6 +97,15 @@ def test_discs_that_fail_path_by_path_are_sensor_faults(plate, discs):
     assert told == [("coupling", f"disc {disc}", DISCS[disc - 1]) for disc in discs]
 
 
+def test_damage_beside_a_disc_is_no_fault_of_that_disc(plate):
+    beside = (DISCS[2][0], DISCS[2][1] - 0.02)
+    change(plate, paths_of(3), beside, 500)
+    change(plate, ["250kHz-1-2", "250kHz-4-5", "250kHz-6-7", "250kHz-1-8"], beside, 20)
+    for _ in range(3):
+        plate.acquire()
+    assert [finding.kind for finding in plate.known.values()] == ["damage"]
+
+
 def test_a_disc_that_only_loses_signal_is_blamed_but_a_whole_plate_is_not(plate):
     changes = []
     for own, rest in ((0.7, 0.7), (0.9, 1), (0.8, 1), (0.9, 1), (0.97, 1)):

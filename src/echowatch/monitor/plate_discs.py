@@ -93,8 +93,13 @@ class Network:
             return bool(rest) and _share(rest, self._troubles.get) < 1 - MOST
         if not rest or _share(rest, self._affected) > 1 - MOST:
             return False
+        if gain < DOUBTFUL_GAIN:
+            return True
         own_score, rest_score = (median(map(self._score, paths)) for paths in (own, rest))
-        return gain < DOUBTFUL_GAIN or own_score > CONTRAST * rest_score
+        if own_score <= CONTRAST * rest_score:
+            return False
+        # Damage beside a disc can stand out as much, but also shows where no disc explains it.
+        return not self.beyond_suspects(set(filter(self._affected, rest)))
 
     def _gain(self, own: Collection[str]) -> float | None:
         """These paths' usual gain over the others'. None unless most were scored just now."""
