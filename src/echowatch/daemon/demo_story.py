@@ -22,7 +22,7 @@ class Narrator:
     def introduce(self, once: bool) -> None:
         _say("A simulated plant sends hourly readings over MQTT, much faster than life.")
         _say(f"Its page is at {self._page_url}" + ("" if once else "  (Ctrl-C stops the demo)"))
-        _say("The first start compiles the detector, which can take half a minute.\n")
+        _say("The first start compiles the detector, which can take a minute.\n")
 
     def report(self, engine: Engine, hour: int) -> None:
         with engine.connect() as connection:
