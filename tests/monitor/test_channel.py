@@ -86,6 +86,14 @@ def test_refused_readings_leave_later_scores_as_they_would_have_been():
     assert scores == expected
 
 
+def test_an_extreme_that_comes_twice_is_chance_and_one_that_keeps_coming_is_clipping():
+    monitor, verdicts = Monitor(setup_of(PLANT)), []
+    for samples, *_ in readings(PLANT, 4):
+        samples[1000] = 0.5
+        verdicts.append(monitor.feed(samples).verdict)
+    assert verdicts == [Verdict.BASELINE] * 2 + [Verdict.CLIPPED] * 2
+
+
 def test_the_threshold_follows_the_budget_and_the_reading_rate_unless_it_is_given():
     hourly = watch(PLANT, 101)[0].threshold
     assert watch(PLANT, 101, false_alarms_per_year=1)[0].threshold == pytest.approx(

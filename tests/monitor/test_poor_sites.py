@@ -36,6 +36,8 @@ HEALTHY = {
     "stray modes are too faint to learn": draw_poor_site(50324),
     "the modes of a short trace drift apart": draw_poor_site(50152),
     "a strained cell meets a new temperature": draw_poor_site(40593),
+    "the stray modes look alike 40 C apart": draw_site(100059),
+    "a lone weld lies too near to tell the temperature": draw_poor_site(100533),
     "faint stray modes still steady a lone echo": Simulation(
         Pipe(
             welds_m=(6,),
@@ -57,6 +59,11 @@ DAMAGED = {
     "at changing temperatures": draw_poor_site(60124),
     "in a short trace": draw_poor_site(60347),
     "near a faint weld": draw_poor_site(60374),
+    "that steers the atlas to a temperature never seen": draw_poor_site(100121),
+    "that leaves the atlas nothing alike": draw_poor_site(100159),
+    "on one of two welds": draw_site(100451),
+    "on the only weld": draw_poor_site(100069),
+    "that turns one of two welds as heat would": draw_site(100007),
 }
 
 
@@ -65,6 +72,18 @@ def test_a_healthy_pipe_is_watched_and_raises_nothing(case):
     monitor, outcomes = watch(HEALTHY[case], 600)
     assert (monitor.indications, troubles(outcomes)) == ((), set())
     assert sum(outcome.verdict is Verdict.SCORED for outcome in outcomes) > 0.9 * 500
+
+
+def test_a_template_that_has_turned_far_from_the_reference_still_registers():
+    _, outcomes = watch(draw_site(100134), 940)
+    assert not troubles(outcomes)
+    assert sum(outcome.verdict is Verdict.SCORED for outcome in outcomes[920:]) > 15
+
+
+@pytest.mark.parametrize("seed", [100229, 100568])
+def test_stray_modes_that_turn_away_from_the_reference_are_no_loss_of_gain(seed):
+    _, outcomes = watch(draw_poor_site(seed), 600)
+    assert not troubles(outcomes)
 
 
 @pytest.mark.parametrize("case", DAMAGED)

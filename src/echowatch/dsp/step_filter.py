@@ -1,6 +1,6 @@
 """LSTC and the GLR together: learn each cell's dependence on temperature, and test for a step."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -46,6 +46,10 @@ class StepFilter:
         self.model.extend(len(bumps))
         self.bank.extend(len(bumps))
         return self.basis.at(temperature_c)[:2]
+
+    def borrowed(self) -> StepFilter:
+        """One that shares this one's arrays, but whose basis can grow without this one's."""
+        return StepFilter(replace(self.basis), replace(self.model), replace(self.bank))
 
     def drift(self, variance: float) -> None:
         """Let the baseline take a step of a random walk."""

@@ -2,32 +2,24 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
 
 from echowatch.dsp.arrays import Singles
 from echowatch.dsp.cycles import SLIP, TOLD, UNTOLD
 from echowatch.dsp.step_filter import StepFilter
 from echowatch.monitor import guided
-from echowatch.monitor.compensation import Compensated, Compensator
-from echowatch.monitor.guide import Guide
+from echowatch.monitor.compensation import Assessed, Compensated, Compensator
 from echowatch.monitor.noise import Cells, Noise, Surprise, measure
 from echowatch.monitor.outcome import Verdict
 from echowatch.monitor.reading import Reading
-from echowatch.monitor.thermometer import Thermometer
+from echowatch.monitor.rivals import Rivals
+from echowatch.monitor.thermometer import FLATTEST, Thermometer
 
 _ODD_LEVEL = 3.0
 _WIDEST_DELAY = 4.0  # Cells. With more, the first monitored ones would be empty.
 _LEAP_C, _ABSURD_C = 30.0, 60.0  # From what the last reading and any thermometer suggest.
 _STRANGERS = 8  # Readings in a row that changes of temperature may leave unplaced.
 _OVERFLOW = 1e16  # Sums of a larger surprise would not fit in single precision.
-
-
-class Assessed(NamedTuple):
-    fit: Compensated
-    noise: float
-    surprise: Surprise
-    odd: bool
 
 
 @dataclass
@@ -55,22 +47,25 @@ class Assessor:
 
     def assess(self, learnt: StepFilter, reading: Reading, cells: Cells) -> Assessed | Verdict:
         """The baseline is not changed."""
-        compensator, weights = self.compensator, cells.weights
+        compensator, envelope = self.compensator, reading.values
         if not compensator.energy:
-            return self._judge(compensator.still(learnt, reading, weights), cells)
-        if compensator.guide:
-            return self._guided(compensator.guide, learnt, reading, cells)
-        told_c = self._told_c(reading.temperature_c)
-        guess_c = compensator.covariate_c + self._warming_c(told_c)
-        against_leap = TOLD if told_c else UNTOLD
-        fit = compensator.by_stretch(learnt, reading.values, weights, guess_c, against_leap)
-        if (
-            isinstance(fit, Compensated)
-            and self._escapes(fit, guess_c, told_c)
-            and compensator.front_holds(learnt, reading.values, weights)
-        ):
-            fit = compensator.unregistered(learnt, reading.values, weights)
-        return self._judge(fit, cells)
+            return self._judge(compensator.still(learnt, reading, cells.weights), cells)
+        guide, last_c = compensator.guide, compensator.covariate_c
+        place_c: float | None
+        if not guide:
+            place_c = last_c + self._warming_c(self._told_c(reading.temperature_c))
+        elif guide.atlas:
+            place_c = guide.atlas.place(envelope, cells.quiet, last_c)
+            if place_c is None:
+                lasting = guide.atlas.strangers >= _STRANGERS
+                unplaced = Verdict.OUT_OF_RANGE if lasting else Verdict.HELD
+                return self._reconsider(unplaced, learnt, reading, cells)
+        else:
+            place_c = last_c if reading.temperature_c is None else reading.temperature_c
+        first = self._fit(reading, cells, learnt, place_c, cells.weights)
+        if first is Verdict.NOT_FINITE or (isinstance(first, Assessed) and first.calm):
+            return first
+        return self._reconsider(first, learnt, reading, cells)
 
     def accept(self, reading: Reading, fit: Compensated, left: Singles, noise: float) -> None:
         self.previous, self.previous_noise, self.previous_c = left, noise, reading.temperature_c
@@ -102,21 +97,41 @@ class Assessor:
     def _warming_c(self, told_c: float) -> float:
         """The change of covariate that this suggests since the last reading."""
         slope = self.thermometer.line_at(self.compensator.covariate_c).slope
-        warming_c = told_c / max(slope, 0.2)
+        warming_c = told_c / max(slope, FLATTEST)
         return warming_c if 1 < abs(warming_c) < 100 else 0.0
 
-    def _guided(
-        self, guide: Guide, learnt: StepFilter, reading: Reading, cells: Cells
+    def _fit(
+        self, reading: Reading, cells: Cells, learnt: StepFilter, place_c: float, weights: Singles
+    ) -> Assessed | Verdict:
+        compensator, envelope = self.compensator, reading.values
+        if guide := compensator.guide:
+            fit = guided.compensate(compensator, guide, learnt, envelope, weights, place_c)
+            return self._judge(fit, cells)
+        told_c = self._told_c(reading.temperature_c)
+        fit = compensator.by_stretch(learnt, envelope, weights, place_c, TOLD if told_c else UNTOLD)
+        if (
+            isinstance(fit, Compensated)
+            and self._escapes(fit, place_c, told_c)
+            and compensator.front_holds(learnt, envelope, weights)
+        ):
+            fit = compensator.unregistered(learnt, envelope, weights)
+        return self._judge(fit, cells)
+
+    def _reconsider(
+        self, first: Assessed | Verdict, learnt: StepFilter, reading: Reading, cells: Cells
     ) -> Assessed | Verdict:
         compensator, measured_c = self.compensator, reading.temperature_c
-        if guide.atlas:
-            told_c = guide.atlas.place(reading.values, cells.quiet, compensator.covariate_c)
-            if told_c is None:
-                return Verdict.HELD if guide.atlas.strangers < _STRANGERS else Verdict.OUT_OF_RANGE
-        else:
-            told_c = compensator.covariate_c if measured_c is None else measured_c
-        fit = guided.compensate(compensator, guide, learnt, reading.values, cells.weights, told_c)
-        return self._judge(fit, cells)
+        fit_at = partial(self._fit, reading, cells)
+        rivals = Rivals(compensator, learnt, reading.values, cells.weights, fit_at)
+        atlas = compensator.guide and compensator.guide.atlas
+        if atlas and isinstance(first, Assessed) and first.odd:
+            anywhere_c = atlas.search(reading.values, cells.quiet)[0].place_c
+            if healthy := rivals.healthy_at(anywhere_c, first):
+                return healthy
+        place_c = compensator.covariate_c
+        if measured_c is not None and self.thermometer_agrees:
+            place_c = self.thermometer.place_of(measured_c, place_c)
+        return rivals.damaged_at(place_c, first) or first
 
     def _judge(self, fit: Compensated | Verdict, cells: Cells) -> Assessed | Verdict:
         if isinstance(fit, Verdict):

@@ -106,12 +106,9 @@ class Atlas:
         # Damage and a dead sensor must not escape to a temperature never seen.
         if not sound and not self._as_loud_as_latest(envelope, live):
             return nearby.place_c if nearby.explained > _LINKED else last_c
-        islands = island_of(self.waypoints_c)
-        groups = [self.waypoints_c[islands == one] for one in np.unique(islands)]
-        spans = [np.arange(own.min() - _REACH_C, own.max() + _REACH_C, step_c) for own in groups]
-        matches = sorted((self._best(envelope, live, span) for span in spans), reverse=True)
+        matches = self.search(envelope, live)
         if readable and not matches[0].amiss < _SAME:
-            known = max(self._best(envelope, strays, span) for span in spans)
+            known = self.search(envelope, strays)[0]
             if known.amiss < _SAME and self.gap(known.place_c) < 1:
                 return known.place_c
         for match in matches:
@@ -120,8 +117,15 @@ class Atlas:
                 return match.place_c
         if power(envelope) @ live > _MOST_SWING * power(self.latest) @ live:
             return last_c
-        vacant = min(set(range(islands.size + 1)) - set(islands.tolist()))
+        vacant = min(set(range(len(matches) + 1)) - set(island_of(self.waypoints_c).tolist()))
         return within_island_c(matches[0].place_c) + _ISLAND_C * vacant
+
+    def search(self, envelope: Singles, live: Singles) -> list[Match]:
+        """The best match on each island, the best of them first."""
+        islands, step_c = island_of(self.waypoints_c), _STEP_RAD / self._turn_per_c
+        groups = [self.waypoints_c[islands == one] for one in np.unique(islands)]
+        spans = [np.arange(own.min() - _REACH_C, own.max() + _REACH_C, step_c) for own in groups]
+        return sorted((self._best(envelope, live, span) for span in spans), reverse=True)
 
     def gap(self, place_c: float) -> float:
         """The way to the nearest waypoint, in their spacings."""

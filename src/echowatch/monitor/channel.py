@@ -33,7 +33,7 @@ from echowatch.monitor.snapshot import Snapshot, flatten, rebuild
 from echowatch.monitor.threshold import HOUR_S, YEAR_S, Cadence, derive_threshold
 from echowatch.monitor.troubles import Watch, symptoms_of
 
-STATE_VERSION = 3
+STATE_VERSION = 4
 
 
 @dataclass

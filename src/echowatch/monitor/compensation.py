@@ -15,6 +15,7 @@ from echowatch.dsp.step_filter import StepFilter
 from echowatch.dsp.warp import shape, warp
 from echowatch.monitor.alignment import STRETCH_PER_C
 from echowatch.monitor.guide import Guide
+from echowatch.monitor.noise import Surprise
 from echowatch.monitor.outcome import Verdict
 from echowatch.monitor.prediction import LOST, Fixed, Learnt, fit_by_stretch, subtract
 from echowatch.monitor.reading import Reading
@@ -39,6 +40,24 @@ class Compensated(NamedTuple):
     registered: Singles | None = None
     told_c: float | None = None  # The temperature that a guided fit started from.
     covered: bool = True  # If not, the basis must grow first.
+    # The baseline's, over the reference's. Stray modes that turn away from the reference lower the
+    # pose's gain by as much, though the trace is as loud as ever.
+    size: float = 1.0
+
+
+class Assessed(NamedTuple):
+    fit: Compensated
+    noise: float
+    surprise: Surprise
+    odd: bool
+
+    @property
+    def familiar(self) -> bool:
+        return self.fit.uncertainty < 1
+
+    @property
+    def calm(self) -> bool:
+        return self.familiar and not self.odd
 
 
 def packed(learnt: StepFilter) -> Learnt:
@@ -87,7 +106,7 @@ class Compensator:
         """Each rival cycle is judged against the baseline at its own temperature."""
 
         def fit_from(stretch: float, delay: float) -> Compensated:
-            pose, covariate_c, covered, residual, covariates, uncertainty = fit_by_stretch(
+            pose, covariate_c, covered, residual, covariates, uncertainty, size = fit_by_stretch(
                 packed(learnt),
                 self.fixed,
                 envelope,
@@ -97,7 +116,7 @@ class Compensator:
                 self.pose.gain,
             )
             fit = residual, covariates, uncertainty, Pose(*pose), covariate_c
-            return Compensated(*fit, covered=covered)
+            return Compensated(*fit, covered=covered, size=size)
 
         guess = Pose(STRETCH_PER_C * guess_c, *self.pose[1:])
         sought = envelope, self.reference, weights, self.fixed[3]
@@ -130,7 +149,7 @@ class Compensator:
 
     def front_holds(self, learnt: StepFilter, envelope: Singles, weights: Singles) -> bool:
         """Damage leaves the trace in front of it as it was. A failed sensor or trigger does not."""
-        registered, echoes = self._as_last(learnt, envelope)
+        registered, echoes = self.in_last_pose(learnt, envelope, self.covariate_c)
         seen, missed = (np.cumsum(power(one)[weights > 0]) for one in (echoes, registered - echoes))
         return bool((missed < _UNCHANGED * seen)[_FRONT_BURSTS * self.band.burst_cells :].any())
 
@@ -138,7 +157,7 @@ class Compensator:
         self, learnt: StepFilter, envelope: Singles, weights: Singles
     ) -> Compensated | Verdict:
         """Interference, or a great change: either way, keep the last pose and judge later."""
-        registered, echoes = self._as_last(learnt, envelope)
+        registered, echoes = self.in_last_pose(learnt, envelope, self.covariate_c)
         probes = directions_of(echoes, self.band.geometry) if self.guide else self.fixed[0]
         echoes = echoes * np.tile(weights > 0, 2)
         gone = dot(registered, echoes) < _GONE * dot(echoes, echoes)
@@ -146,15 +165,27 @@ class Compensator:
         self.echoless |= gone and not self.front_holds(learnt, envelope, weights)
         if self.echoless or self.faint(envelope):
             return Verdict.NO_ECHO
-        _, residual, covariates, uncertainty = subtract(
+        _, residual, covariates, uncertainty, size = subtract(
             packed(learnt), self.fixed, probes, registered, weights, self.covariate_c
         )
-        return Compensated(residual, covariates, uncertainty, self.pose, self.covariate_c)
+        return Compensated(
+            residual, covariates, uncertainty, self.pose, self.covariate_c, size=size
+        )
 
-    def _as_last(self, learnt: StepFilter, envelope: Singles) -> tuple[Singles, Singles]:
-        """The reading in the last pose, and the echoes that it should show."""
-        shaped = shape(warp(envelope, self.band.geometry, *self.pose.place), self.taps)
-        covariates = learnt.basis.at(self.covariate_c)[0]
+    def place_at(self, covariate_c: float) -> tuple[float, float]:
+        """The last stretch and delay, carried to another temperature."""
+        if self.guide:
+            moved = self.guide.stretch_at(covariate_c) - self.guide.stretch_at(self.covariate_c)
+        else:
+            moved = STRETCH_PER_C * (covariate_c - self.covariate_c)
+        return self.pose.stretch + moved, self.pose.delay
+
+    def in_last_pose(
+        self, learnt: StepFilter, envelope: Singles, covariate_c: float
+    ) -> tuple[Singles, Singles]:
+        """The reading in that pose at this temperature, and the echoes that it should show."""
+        shaped = shape(warp(envelope, self.band.geometry, *self.place_at(covariate_c)), self.taps)
+        covariates = learnt.basis.at(covariate_c)[0]
         # Without firm echoes, the mean of the baselines may be unlike any one of them.
         learnt_echoes = (self.reference + learnt.model.predict(covariates)).astype(np.float32)
         return divide(shaped, self.pose.gain), learnt_echoes

@@ -9,7 +9,8 @@ from echowatch.dsp.arrays import Doubles, Flags, Floats, Singles, largest
 from echowatch.dsp.envelope import Band
 from echowatch.dsp.step_filter import StepFilter
 from echowatch.monitor.alignment import last_cell, live_cells
-from echowatch.monitor.assessment import Assessed, Assessor
+from echowatch.monitor.assessment import Assessor
+from echowatch.monitor.compensation import Assessed
 from echowatch.monitor.ghosts import best_row, pose_to_undo
 from echowatch.monitor.interference import Interference
 from echowatch.monitor.leeway import leeway_of
@@ -174,4 +175,5 @@ class Detector:
         if end < self.last_cell or self.learnt.bank.updates % _REFRESH == 0:
             self.last_cell = min(end, self.last_cell)
             assessor.noise.refresh(live_cells(self.band, self.last_cell))
-        return Scored(fit.covariates, fit.residual, noise, stretch, abs(gain), uncertainty)
+        loudness = abs(gain) * fit.size
+        return Scored(fit.covariates, fit.residual, noise, stretch, loudness, uncertainty)

@@ -68,6 +68,7 @@ class Gate:
     fingerprints: list[int] = field(default_factory=list)
     low: int = 0
     high: int = 0
+    railed: int = 0  # Traces in a row that have reached an extreme of the one before.
 
     def refuse(self, samples: Samples, first: int) -> Verdict | None:
         finite, flat, ties, fingerprint, low, high = survey(samples, first)
@@ -78,8 +79,10 @@ class Gate:
         if fingerprint in self.fingerprints:
             return Verdict.REPEAT
         self.fingerprints = [fingerprint, *self.fingerprints[: _REMEMBERED - 1]]
-        again, self.low, self.high = low == self.low or high == self.high, low, high
-        if (ties > 2 or again) and _clipped(samples[first:], ties):
+        self.railed = self.railed + 1 if low == self.low or high == self.high else 0
+        self.low, self.high = low, high
+        # At a steady temperature, one sound trace in 10,000 repeats an extreme by chance.
+        if (ties > 2 or self.railed > 1) and _clipped(samples[first:], ties):
             return Verdict.CLIPPED
         return None
 
@@ -87,7 +90,7 @@ class Gate:
 def _clipped(samples: Samples, ties: int) -> bool:
     # A sound trace visits each extreme once, unless a coarse converter makes its peaks tie.
     visits, steps = rail_visits(samples)
-    if steps > 100_000:  # So fine that no extreme comes twice, in one trace or in the next.
+    if steps > 100_000:  # So fine that no extreme keeps coming, in one trace or in a row of them.
         return True
     if steps > 4000:
         return ties > 3

@@ -5,12 +5,12 @@ import numpy as np
 from echowatch.dsp.arrays import Singles, largest
 from echowatch.dsp.cycles import TOLD, Expected, register
 from echowatch.dsp.projection import CENTRE, STIFFNESS, blank, free, project_out, weighted_power
-from echowatch.dsp.registration import Pose, Problem
+from echowatch.dsp.registration import GAIN, TILT, Pose, Problem
 from echowatch.dsp.step_filter import StepFilter
 from echowatch.monitor.compensation import Compensated, Compensator, packed
 from echowatch.monitor.guide import DOMINANT, Guide, blend_probes
 from echowatch.monitor.outcome import Verdict
-from echowatch.monitor.prediction import LOST, WARMING, predict
+from echowatch.monitor.prediction import LOST, WARMING, predict, size_of
 
 _ROUNDS = 5
 _SETTLED_C, _JUMP_C = 0.2, 2.0
@@ -18,6 +18,7 @@ _SETTLED_C, _JUMP_C = 0.2, 2.0
 # would slide to the nearest temperature that has been learnt.
 _LEASH_C, _ATLAS_LEASH_C = 2.0, 1.0
 _LOOSENING = 0.01
+_ASTRAY = 0.3  # A last step in gain or phase.
 _AMONG_NOISE = 0.001  # What a template holds between the anchors is then mostly its own error.
 _SPOILT, _SLIP = 0.3, 1.0  # A misfit, and a delay in cells, that no healthy reading shows.
 
@@ -36,19 +37,24 @@ def compensate(
     # Among stray modes a search finds chance matches, and expecting no fit turns it off.
     misfit = last.misfit if guide.anchored > DOMINANT else 1.0
     expected = Pose(guide.stretch_at(told_c), 0.0, last.gain, misfit)
-    moved = expected.stretch - guide.stretch_at(compensator.covariate_c)
-    start = (last.stretch + moved, last.delay)
+    start = compensator.place_at(told_c)
     for _ in range(_ROUNDS):
         if not learnt.covariates_at(covariate_c):
             return Verdict.OUT_OF_RANGE
         directions, uncertainty, usual, trust = predict(packed(learnt), fixed, covariate_c)[2:]
         trust *= _AMONG_NOISE if guide.bare else 1
-        probes = blend_probes(directions, anchored, guide.anchors, trust, WARMING + 1)
         prior = free(len(directions))
         prior[STIFFNESS, : WARMING + 1] = spread * (1 + uncertainty) * precisions
         prior[CENTRE, WARMING] = told_c - covariate_c
-        problem = Problem(taps, geometry, directions, probes, weights, prior, usual, last_step_rad)
-        fit = register(envelope, problem, Expected(expected, TOLD), start)
+        # A template that has turned far from the reference can leave their blend singular.
+        for share in (trust, 1.0):
+            probes = blend_probes(directions, anchored, guide.anchors, share, WARMING + 1)
+            problem = Problem(
+                taps, geometry, directions, probes, weights, prior, usual, last_step_rad
+            )
+            fit = register(envelope, problem, Expected(expected, TOLD), start)
+            if np.abs(fit.amounts[GAIN:TILT]).max() < _ASTRAY:
+                break
         foreseen = uncertainty < 1 or compensator.faint(envelope)
         # A huge new echo draws the fit to itself, so the last pose is the better one.
         drawn = fit.pose.misfit > _SPOILT or abs(fit.pose.delay - last.delay) > _SLIP
@@ -66,6 +72,7 @@ def compensate(
     if not (covered := learnt.covariates_at(covariate_c)):
         return Verdict.OUT_OF_RANGE
     covariates, slopes = covered
+    size = size_of(directions, anchored, weights)
     slope = weighted_power(directions[WARMING], weights)
     uncorrected = 1 / (1 + trust * float(slope.sum()) / prior[STIFFNESS, WARMING])
     blur = uncorrected**2 * largest(slope) / 4 + learnt.model.uncertainty(slopes)
@@ -84,5 +91,5 @@ def compensate(
     blank(residual, weights)
     return Compensated(
         residual, covariates, learnt.model.uncertainty(covariates), fit.pose, covariate_c,
-        float(blur / precisions[WARMING]), lesson, registered, told_c,
+        float(blur / precisions[WARMING]), lesson, registered, told_c, size=size,
     )  # fmt: skip

@@ -21,6 +21,7 @@ from echowatch.dsp.projection import (
 from echowatch.dsp.registration import (
     GAIN,
     POSE_DIRECTIONS,
+    STRETCH,
     Pose,
     Problem,
     fill_directions,
@@ -33,6 +34,8 @@ WARMING = POSE_DIRECTIONS  # The row of directions after the pose; the patterns 
 LOST = 0.75  # With more misfit than this, a pose means nothing.
 _GUESS_ERROR_C, _STRETCH_ERROR_C = 1.0, 0.05  # Prior deviations of the covariate's error.
 _UNEVEN = 300.0
+# A prior deviation of the stretch. It counts only where indications leave one echo to go by.
+_STEADYING = 3 * STRETCH_PER_C
 
 # Kernels are entered faster with plain tuples than with named ones.
 # The basis's bumps and prior, then the regression's coefficients and covariance.
@@ -77,7 +80,7 @@ def fit_by_stretch(
     covariate_c: float,
     delay: float,
     gain: complex,
-) -> tuple[tuple[float, float, complex, float], float, bool, Singles, Doubles, float]:
+) -> tuple[tuple[float, float, complex, float], float, bool, Singles, Doubles, float, float]:
     """Return the pose and the covariate nearest to these, then what `subtract` does.
 
     The template depends on the covariate, which the fit refines, so a jump takes rounds.
@@ -94,6 +97,7 @@ def fit_by_stretch(
                 copy_into(directions[row], probes[row])
         prior = free(len(directions))
         prior[STIFFNESS, WARMING] = spread * (1 + uncertainty) / _GUESS_ERROR_C**2
+        prior[STIFFNESS, STRETCH] = spread / _STEADYING**2
         problem = Problem(taps, geometry, directions, probes, weights, prior, usual, last_step_rad)
         pose, _, registered, _ = refine(envelope, problem, pose, pose.stretch, pose.delay)
         if not pose.misfit < LOST:
@@ -101,11 +105,11 @@ def fit_by_stretch(
         guessed_c, covariate_c = covariate_c, pose.stretch / STRETCH_PER_C
         if abs(covariate_c - guessed_c) < 1.5:
             break
-    covered, residual, covariates, uncertainty = subtract(
+    covered, residual, covariates, uncertainty, size = subtract(
         learnt, fixed, probes, registered, weights, covariate_c
     )
     found = (pose.stretch, pose.delay, pose.gain, pose.misfit)
-    return found, covariate_c, covered, residual, covariates, uncertainty
+    return found, covariate_c, covered, residual, covariates, uncertainty, size
 
 
 @kernel
@@ -116,13 +120,21 @@ def subtract(
     registered: Singles,
     weights: Singles,
     covariate_c: float,
-) -> tuple[bool, Singles, Doubles, float]:
-    """Return whether the basis reaches, the residual, the covariates and the uncertainty."""
+) -> tuple[bool, Singles, Doubles, float, float]:
+    """Return whether the basis reaches, the residual, and its covariates, uncertainty and size."""
     covered, covariates, directions, uncertainty, usual, trust = predict(learnt, fixed, covariate_c)
     prior = free(len(directions))
     prior[STIFFNESS, WARMING] = fixed[4] * (1 + uncertainty) / _STRETCH_ERROR_C**2 / trust
+    prior[STIFFNESS, STRETCH] = fixed[4] / _STEADYING**2
     difference = registered.copy()
     add_scaled(difference, -1.0, directions[GAIN])
     _, residual = project_out(difference, directions, probes, weights, prior, usual)
     blank(residual, weights)
-    return covered, residual, covariates, uncertainty
+    return covered, residual, covariates, uncertainty, size_of(directions, probes, weights)
+
+
+@kernel
+def size_of(directions: Singles, probes: Singles, weights: Singles) -> float:
+    """The template's size over the reference's."""
+    energy = weighted_power(directions[GAIN], weights).sum()
+    return float(np.sqrt(energy / (weighted_power(probes[GAIN], weights).sum() + 1e-30)))

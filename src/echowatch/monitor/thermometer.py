@@ -13,7 +13,8 @@ _WAVE_ERROR_C = 0.5  # So much of its spread may be noise, which tells nothing o
 _AT_ODDS_C = 4.0
 _STUCK_C = 8.0  # A change that even a coarse thermometer would show.
 _ATLAS_POINTS = 10  # Readings at one waypoint share its error, so they do not add up.
-_EARLY = 2  # Readings.
+_EARLY, _FEWEST = 2, 10  # Readings.
+FLATTEST = 0.2  # With less slope, a line says nothing of the waveform.
 _BIN_C = 2.0
 _COLDEST_C, _HOTTEST_C = -273.15, 900.0
 
@@ -63,7 +64,7 @@ class Line:
 
         At most `points` of the readings learnt count as independent.
         """
-        if self.count < 10:
+        if self.count < _FEWEST:
             if fresh:
                 self.learn(wave_c, measured_c)
             return True
@@ -146,6 +147,14 @@ class Thermometer:
         agreed = close and (fresh or not (self.at_odds or moved))
         self.at_odds = 0 if agreed else self.at_odds + 1
         return agreed
+
+    def place_of(self, measured_c: float, otherwise_c: float) -> float:
+        """The waveform's temperature for this value, by the line that was learnt nearest to it."""
+        lines = [line for line in self.lines if line.count >= _FEWEST and line.slope > FLATTEST]
+        if not lines:
+            return otherwise_c
+        line = min(lines, key=lambda line: abs(line.measured_c - measured_c))
+        return line.wave_c + (measured_c - line.measured_c) / line.slope
 
     def _can_name_island(self, measured_c: float) -> bool:
         """It takes a leap of temperature to reach one, which a probe may show a little early."""
