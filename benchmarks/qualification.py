@@ -14,6 +14,7 @@ from benchmarks import qualification_paper as paper
 from benchmarks import qualification_pipe as pipe
 from benchmarks import qualification_shadows as shadows
 from benchmarks import qualification_sites as sites
+from benchmarks import qualification_welds as welds
 from benchmarks.figures import Figure
 
 
@@ -33,6 +34,7 @@ def measure(quick: bool = False, seed: int | None = None) -> list[Figure]:
         partial(awkward.with_few_echoes, seed, 40 // share),
         partial(awkward.with_poor_thermometers, seed, 40 // share),
         *(partial(sites.at_random_sites, seed, kind, 500 // share) for kind in sites.KINDS),
+        *(partial(welds.on_welds, seed, kind, 100 // share) for kind in sites.KINDS),
         *(partial(paper.with_100_baselines, seed, case, 200 // share) for case in paper.CASES),
         partial(paper.with_one_reading, seed, 4000 if quick else 16_000),
         pipe.every_channel,

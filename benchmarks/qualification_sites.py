@@ -65,14 +65,17 @@ KINDS = {"unlike sites": draw_site, "poor sites": draw_poor_site}
 
 
 def place_m(simulation):
-    """Anywhere but the ends, which are blind."""
-    pipe = simulation.structure
-    last_m = pipe.wave_speed_m_s / 2 * pipe.duration_s * (1 - 100 * SLOWING_PER_C)
     rng = np.random.default_rng([simulation.seed, 1])
-    return rng.uniform(1.3 * _burst_m(pipe), last_m - 2 * _burst_m(pipe))
+    return rng.uniform(*watched_span_m(simulation.structure))
 
 
-def _burst_m(pipe):
+def watched_span_m(pipe):
+    """All but the ends, which are blind."""
+    last_m = pipe.wave_speed_m_s / 2 * pipe.duration_s * (1 - 100 * SLOWING_PER_C)
+    return 1.3 * burst_m(pipe), last_m - 2 * burst_m(pipe)
+
+
+def burst_m(pipe):
     return pipe.wave_speed_m_s / 2 * pipe.cycles / pipe.frequency_hz
 
 
@@ -92,7 +95,7 @@ def trial(simulation):
         results.append("found" if right else "misplaced" if places_m else "missed")
     for acquisition in acquisitions:
         run.feed(acquisition)
-    by_a_weld = min(abs(distance_m - weld_m) for weld_m in pipe.welds_m) < 0.75 * _burst_m(pipe)
+    by_a_weld = min(abs(distance_m - weld_m) for weld_m in pipe.welds_m) < 0.75 * burst_m(pipe)
     kinds = {finding.kind.value for finding in run.findings.values()}
     return kinds, "by a weld" if by_a_weld else "elsewhere", results
 
@@ -101,13 +104,13 @@ def at_random_sites(seed, kind, sites):
     trials = list(spread(trial, [KINDS[kind](one) for one in seeds(seed, kind, sites)]))
     alarms = Counter(alarm for raised, _, _ in trials for alarm in raised)
     years = sites * (READINGS - 100) / HOURS_PER_YEAR
-    figures = [Figure(f"false alarms at {sites} {kind}, in {years:.0f} years", _listed(alarms))]
+    figures = [Figure(f"false alarms at {sites} {kind}, in {years:.0f} years", listed(alarms))]
     for index, name in enumerate(DEFECTS):
         for place in ("elsewhere", "by a weld"):
             tally = Counter(results[index] for _, where, results in trials if where == place)
-            figures.append(Figure(f"  {name}, {place}", _listed(tally)))
+            figures.append(Figure(f"  {name}, {place}", listed(tally)))
     return figures
 
 
-def _listed(tally):
+def listed(tally):
     return ", ".join(f"{count} {kind}" for kind, count in tally.most_common()) or "none"

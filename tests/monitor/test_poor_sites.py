@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.qualification_sites import draw_poor_site, draw_site, place_m
+from benchmarks.qualification_welds import on_a_weld_m
 from echowatch.monitor import Verdict, baseline_fit
 from echowatch.simulate.conditions import PLANT
 from echowatch.simulate.pipe import Defect, Pipe
@@ -94,6 +95,18 @@ def test_a_defect_that_outweighs_the_trace_is_damage_and_nothing_else(case):
     [found] = monitor.indications
     assert 500 <= found.first_reading < 504
     assert found.distance_m == pytest.approx(defect.distance_m, abs=0.15)
+    assert not troubles(outcomes)
+
+
+@pytest.mark.parametrize("seed", [300011, 300039, 300087])
+@pytest.mark.parametrize("sigmas", [10, 40])
+def test_a_defect_on_one_of_few_welds_is_placed_there_and_keeps_its_size(seed, sigmas):
+    site = draw_site(seed)
+    defect = Defect(300, distance_m=on_a_weld_m(site), sigmas=sigmas)
+    monitor, outcomes = watch(with_defect(site, defect), 400)
+    [found] = monitor.indications
+    assert found.distance_m == pytest.approx(defect.distance_m, abs=0.15)
+    assert 0.4 * sigmas < found.sigmas < 2 * sigmas
     assert not troubles(outcomes)
 
 

@@ -77,14 +77,14 @@ class Detector:
         self._score(masked)
 
     def regauge(self, cell: int, masked: Flags, threshold: float) -> None:
-        """A change of the largest echo passes for one of gain, and shows at all the others."""
+        """A change of a large echo passes in part for one of pose, and shows at the others."""
         bank, probes = self.learnt.bank, self.assessor.compensator.fixed[0]
         row = best_row(bank.sums, bank.evidence, self.discounts, cell, 0)
         if row < bank.settled or not self.brightness.any():
             return
         weights = self.assessor.noise.weights * ~masked * np.float32(bank.evidence[row] / 2)
         step = bank.sums[row] / np.float32(bank.evidence[row])
-        places = (cell, int((self.brightness * ~masked).argmax()))
+        places = (cell, self.brightness * ~masked)
         shift = pose_to_undo(step, probes, weights, *places, self.band.burst_cells, threshold)
         if shift is not None:
             self.learnt.shift_step(row, shift * np.tile(self.assessor.noise.weights > 0, 2))

@@ -1,17 +1,21 @@
 """Tell a new defect from the changes that a known one makes elsewhere in the trace."""
 
+from operator import itemgetter
+
 import numpy as np
 
-from echowatch.dsp.arrays import Doubles, Flags, Singles, power
+from echowatch.dsp.arrays import Doubles, Flags, Floats, Singles, power
 from echowatch.dsp.compile import kernel
 from echowatch.dsp.projection import free, project_out
 from echowatch.monitor.leeway import widening
+from echowatch.monitor.noise import sparing
 
 # The most that a defect can add elsewhere, as parts of its own echo. Behind it lie its shadow on
 # other echoes and its reverberations; in front, only what it leaks through registration.
 _BEHIND, _BEHIND_ECHO, _NEARBY, _IN_FRONT, _IN_FRONT_ECHO = 0.1, 1.0, 0.06, 0.005, 0.5
 _SWING = 2.5  # A ghost can turn with temperature, and so move by twice its size.
 _GHOST_SCORE = 11.0
+_SURER, _MOST_SUSPECTS = 4.0, 6  # Scores summed over cells, by which another echo must fit better.
 _CHANCE = 4.0  # A score that noise seldom passes.
 # Shadows unsettle registration, which can show at any large echo, and at any later time.
 _BRIGHT, _AT_ECHOES = 0.15, 0.1
@@ -22,23 +26,36 @@ def pose_to_undo(
     directions: Singles,
     weights: Singles,
     apparent: int,
-    brightest: int,
+    brightness: Singles,
     reach: int,
     threshold: float,
 ) -> Singles | None:
-    """What to add to a step, if a defect at the brightest echo explains it clearly better.
+    """What to add to a step, if registration has spread one echo's change over the others.
 
     The weights turn a cell's squared step into its score.
     """
 
-    def without(cell: int) -> tuple[float, Singles]:
-        others = weights * (np.abs(np.arange(weights.size) - cell) > reach)
-        prior = free(len(directions))
-        rest = project_out(step.copy(), directions, directions, others, prior, np.inf)[1]
-        return float(np.maximum(power(rest) * others - _CHANCE, 0).sum()), rest
+    change = 2 * float(power(step)[apparent] * weights[apparent])
 
-    (unexplained, _), (rival, rest) = without(apparent), without(brightest)
-    return rest - step if rival < min(unexplained / 4, unexplained - threshold / 4) else None
+    def without(cell: int) -> tuple[float, Singles, Singles]:
+        others = weights * (np.abs(np.arange(weights.size) - cell) > reach)
+        fitting, prior = sparing(weights, cell, reach, change), free(len(directions))
+        rest = project_out(step.copy(), directions, directions, fitting, prior, np.inf)[1]
+        return float(power(rest) @ others) + _SURER * (cell != apparent), rest, others
+
+    suspects = [apparent, *peaks(brightness * (brightness > _BRIGHT), reach, _MOST_SUSPECTS)]
+    _, rest, others = min(map(without, suspects), key=itemgetter(0))
+    before, after = (np.maximum(power(one) * others - _CHANCE, 0).sum() for one in (step, rest))
+    return rest - step if after < min(before / 3, before - threshold / 4) else None
+
+
+def peaks(sizes: Floats, reach: int, most: int) -> list[int]:
+    """The cells of the highest sizes over zero, each out of reach of those before it."""
+    left, found = sizes.copy(), list[int]()
+    while len(found) < most and left.any():
+        found.append(cell := int(left.argmax()))
+        left[max(cell - reach, 0) : cell + reach + 1] = 0
+    return found
 
 
 @kernel

@@ -15,7 +15,16 @@ _LEVEL_MEMORY = 48
 # A cell adds at most this many variances to its estimate, so a defect barely inflates it.
 _CAP = 6.0
 _SEEN = 5.0  # The previous reading excuses a cell only if it stood out there itself.
+# An indication's weight in registration. With none, damage on one of two welds frees the stretch.
+_DAMAGED = 0.02
 _SMOOTHING = (np.hanning(25)[1:-1] / 12).astype(np.float32)
+
+
+def sparing(weights: Singles, cell: int, reach: int, change: float) -> Singles:
+    """The weights for a fit that expects a change of about this power at a cell."""
+    spared = weights.copy()
+    spared[max(cell - reach, 0) : cell + reach + 1] /= 1 + change
+    return spared
 
 
 def cautious[Variance: (float, Doubles)](noise: float, uncertainty: Variance) -> Variance:
@@ -166,6 +175,5 @@ def _unmasked(variance: Singles, weights: Singles, masked: Flags) -> tuple[Singl
     for i in range(masked.size):
         live = np.float32(weights[i] > 0)
         quiet[i] = np.float32(0) if masked[i] else live
-        # A trace of weight keeps the fit defined when indications cover every echo.
-        fitting[i] = (quiet[i] + np.float32(1e-6) * live) / variance[i]
+        fitting[i] = max(quiet[i], np.float32(_DAMAGED) * live) / variance[i]
     return fitting, quiet

@@ -13,6 +13,8 @@ from echowatch.dsp.arrays import Doubles, Singles, power
 from echowatch.dsp.projection import weighted_power
 from echowatch.dsp.step_filter import StepFilter
 from echowatch.monitor.compensation import Assessed, Compensator
+from echowatch.monitor.ghosts import peaks
+from echowatch.monitor.noise import sparing
 from echowatch.monitor.outcome import Verdict
 
 _ELSEWHERE_C = 1.0
@@ -45,25 +47,29 @@ class Rivals:
         if not self._knows(place_c):
             return None
         seen, echoes = self.compensator.in_last_pose(self.learnt, self.envelope, place_c)
-        burst, cells = self.compensator.band.burst_cells, np.arange(self.weights.size)
+        burst = self.compensator.band.burst_cells
         # In double precision, since a reading may be absurdly large.
         now, sizes = np.sqrt(power(np.array([seen, echoes], np.float64)) * self.weights)
         resized = (now - sizes) ** 2
         resized *= resized > np.maximum(_RESIZED * sizes, _SURE_SIGMAS) ** 2
-        rivals, changes = [], resized.copy()
-        for _ in range(_SUSPECTS):
-            if not changes.any():
-                break
-            others = np.abs(cells - changes.argmax()) > burst
-            changes *= others
-            weights = self.weights * np.maximum(others, np.float32(1e-6))
-            if rival := self._familiar_fit(place_c, weights):
-                rivals.append(rival)
+        suspects = [(cell, resized[cell]) for cell in peaks(resized, burst, _SUSPECTS)]
+        odd = first if isinstance(first, Assessed) and first.odd else None
+        if odd:
+            amiss = weighted_power(odd.fit.residual, self.weights)
+            suspects.append((int(amiss.argmax()), amiss.max()))
+        rivals = [
+            (rival, cell)
+            for cell, change in suspects
+            if (rival := self._familiar_fit(place_c, sparing(self.weights, cell, burst, change)))
+        ]
         if not rivals:
             return None
-        best = min(rivals, key=self._extent)
-        if isinstance(first, Assessed) and first.odd and self._extent(best) < self._extent(first):
-            return best
+        best, cell = min(rivals, key=lambda one: self._changes(one[0]).sum())
+        if odd:
+            before, after = self._changes(odd), self._changes(best)
+            elsewhere = np.abs(np.arange(before.size) - cell) > burst
+            if after.sum() < before.sum() and after @ elsewhere < before @ elsewhere / 2:
+                return best
         return best if self._changed_in_part(best, sizes**2, resized) else None
 
     def _familiar_fit(self, place_c: float, weights: Singles) -> Assessed | None:
@@ -77,10 +83,10 @@ class Rivals:
         covariates, _, covered = self.learnt.basis.at(place_c)
         return covered and self.learnt.model.uncertainty(covariates) < 1
 
-    def _extent(self, assessed: Assessed) -> float:
-        """It grows with how much of the trace has changed, and hardly with how far."""
+    def _changes(self, assessed: Assessed) -> Singles:
+        """Their sum grows with how much of the trace has changed, and hardly with how far."""
         amiss = weighted_power(assessed.fit.residual, self.weights) / assessed.noise
-        return float(np.log1p(amiss / _NOISE_POWER).sum())
+        return np.log(np.maximum(amiss / _NOISE_POWER, 1), dtype=np.float32)
 
     def _changed_in_part(self, assessed: Assessed, echoes: Doubles, resized: Doubles) -> bool:
         """No temperature changes so much while it leaves so many echoes just as they were."""
