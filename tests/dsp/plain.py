@@ -48,27 +48,30 @@ def likelihood_ratio(design, values, noise, onset):
     return (fit(without)[1] - left) / 2, coefficients[-1]
 
 
-def spectral_score(design, places, values, onset, offsets, rounds):
-    """A step's score in the first column of `values`, by sparse Bayesian learning on the readings.
+def spectral_score(design, places, values, onsets, offsets, rounds, fastest):
+    """The best step's score in the first column of `values`, by sparse Bayesian learning on the readings.
 
     The design is a constant and then bumps, at these places on their grid. The noise is 1, a burst
-    is 8 cells, and the columns of `values` are the cells at `offsets`.
+    is 8 cells, and the columns of `values` are the cells at `offsets`. The spectrum starts
+    with little power above `fastest`, in turns from one bump to the next.
     """
     count = int(np.ceil(1.5 * len(places)))
     turns = 2 * np.pi * np.outer(places, np.arange(count)) / count
     lines = design[:, 1:] @ np.exp(1j * turns) / np.sqrt(count)
-    step = (np.arange(len(design)) >= onset) * 1.0
+    steps = [(np.arange(len(design)) >= onset) * 1.0 for onset in onsets]
     blur = np.exp(-(np.subtract.outer(offsets, offsets) ** 2) / 8)
-    echoes = np.ones((len(offsets), count))
+    echoes = np.tile(1e-3 + 1 / (1 + (np.fft.fftfreq(count) / fastest) ** 16), (len(offsets), 1))
     for _ in range(rounds + 1):
         scores, seen, due = [], [], []
         for spectrum, cell in zip(blur @ echoes / blur.sum(1)[:, None], values.T, strict=True):
             covariance = np.outer(design[:, 0], design[:, 0]) + lines * spectrum @ lines.conj().T
             inverse = np.linalg.inv(covariance + np.eye(len(design)))
+            if not scores:
+                scores = [abs(s @ inverse @ cell) ** 2 / (2 * s @ inverse @ s).real for s in steps]
+            step = steps[np.argmax(scores)]
             matched, evidence = inverse @ step, (step @ inverse @ step).real
-            scores.append(abs(matched.conj() @ cell) ** 2 / (2 * evidence))
             beside = inverse - np.outer(matched, matched.conj()) / evidence
             seen.append(abs(lines.conj().T @ beside @ cell) ** 2 / 2)
             due.append(np.diag(lines.conj().T @ beside @ lines).real)
         echoes = echoes * (blur @ seen) / (blur @ due)
-    return scores[0]
+    return max(scores)

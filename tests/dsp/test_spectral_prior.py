@@ -11,7 +11,7 @@ from echowatch.dsp.step_filter import StepFilter
 from tests.dsp import plain
 
 CELLS, CENTRE, BURST_CELLS = 13, 6, 8
-PRIOR = Smoothness(9.0, 40.0)
+PRIOR, FASTEST_RAD_C = Smoothness(9.0, 40.0), 0.25
 
 
 def record(rng, set_points, held, onset, size):
@@ -29,7 +29,7 @@ def record(rng, set_points, held, onset, size):
     return temperatures_c, values
 
 
-def scores(temperatures_c, values, onset, hopeless=0.0, sigma=1.0):
+def scores(temperatures_c, values, onset, sigma=1.0, every_onset=False):
     """The filter, its plain score and the second one."""
     flat, weights = to_flat(values * sigma), np.full(CELLS, sigma**-2, np.float32)
     learnt = StepFilter.from_baselines(temperatures_c[:onset], flat[:onset], PRIOR)
@@ -37,17 +37,21 @@ def scores(temperatures_c, values, onset, hopeless=0.0, sigma=1.0):
         covariates = learnt.covariates_at(temperatures_c[number])[0]
         learnt.update(covariates, flat[number] - learnt.model.predict(covariates), 1.0, number, 0.0)
     first = abs(plain.as_complex(learnt.bank.sums[0])[CENTRE]) ** 2 / (2 * learnt.bank.evidence[0])
-    return learnt, first / sigma**2, rescore(learnt, 0, CENTRE, weights, BURST_CELLS, hopeless)
+    doubts = np.where(every_onset | (np.arange(learnt.bank.count) == 0), 1.0, np.inf)
+    second = rescore(learnt, doubts, CENTRE, weights, BURST_CELLS, FASTEST_RAD_C, 0.0)
+    return learnt, first / sigma**2, second
 
 
 @settings(max_examples=10)
 @given(st.integers(0, 2**32), st.sampled_from([1.0, 4e-4]))
 def test_the_filters_state_gives_the_score_that_all_the_readings_would(seed, sigma):
     temperatures_c, values = record(np.random.default_rng(seed), 20, 3, 50, 3.0)
-    learnt, _, second = scores(temperatures_c, values, 50, sigma=sigma)
+    learnt, _, second = scores(temperatures_c, values, 44, sigma, every_onset=True)
     design, offsets = learnt.basis.design(temperatures_c), np.array([0, 2, -2, 4, -4, 6, -6])
+    onsets = 44 + learnt.bank.started[: learnt.bank.count]
+    fastest = FASTEST_RAD_C * learnt.basis.spacing_c / (2 * np.pi)
     expected = plain.spectral_score(
-        design, learnt.basis.places, values[:, CENTRE + offsets], 50, offsets, ROUNDS
+        design, learnt.basis.places, values[:, CENTRE + offsets], onsets, offsets, ROUNDS, fastest
     )
     assert second == pytest.approx(expected, rel=0.03, abs=0.1)
 

@@ -79,9 +79,13 @@ class TemperatureBasis:
         return evaluate(self.bumps, self.prior.packed, temperature_c)
 
     @property
+    def spacing_c(self) -> float:
+        return _BROAD[0] * self.prior.width_c
+
+    @property
     def places(self) -> Doubles:
         """Each broad bump's number on its grid."""
-        return self.bumps[:, 0] / (_BROAD[0] * self.prior.width_c)
+        return self.bumps[:, 0] / self.spacing_c
 
     def design(self, temperatures_c: Doubles) -> Doubles:
         return np.array([self.at(temperature_c)[0] for temperature_c in temperatures_c.tolist()])

@@ -14,26 +14,36 @@ import numpy as np
 
 from echowatch.dsp.arrays import Doubles, Floats, Integers, Singles, add_scaled, dot
 from echowatch.dsp.compile import kernel
-from echowatch.dsp.line_spectra import LINES, STEP, VALUE, learn_spectra
+from echowatch.dsp.line_spectra import LINES, VALUE, learn_spectra
 from echowatch.dsp.step_filter import StepFilter
 
 _LINES_PER_BUMP = 1.5
 _UNMEASURED = 0.98  # The part of its prior variance that such a direction keeps.
+_TOO_FAST = 1e-3  # The power that other lines start with. One that is there soon regains its own.
 _NEIGHBOURS = 3  # On each side, a quarter of a burst apart.
 
 
 def rescore(
-    learnt: StepFilter, row: int, cell: int, weights: Singles, burst_cells: int, hopeless: float
+    learnt: StepFilter,
+    doubts: Doubles,
+    cell: int,
+    weights: Singles,
+    burst_cells: int,
+    fastest_rad_c: float,
+    hopeless: float,
 ) -> float:
-    """The score of an onset at a cell. If it stays under `hopeless`, the search ends early.
+    """A cell's best score. If it stays under `hopeless`, the search ends early.
 
-    `weights` is one over each cell's noise variance.
+    `doubts` divides each onset's score, and is infinite for those to leave out. `weights` is one
+    over each cell's noise variance. Echoes there are expected to turn by up to `fastest_rad_c`.
     """
-    bank, model = learnt.bank, learnt.model
+    bank, basis, model = learnt.bank, learnt.basis, learnt.model
     left, directions = np.linalg.eigh(model.covariance[1:, 1:])
+    rows = np.flatnonzero(doubts < np.inf)
     return _rescore(
-        left, directions, learnt.basis.places, model.coefficients[1:], bank.absorbed[row, 1:],
-        bank.evidence[row], bank.sums[row], cell, weights, burst_cells, hopeless,
+        left, directions, basis.places, model.coefficients[1:], bank.absorbed[rows],
+        bank.evidence[rows], bank.sums[rows], doubts[rows], cell, weights, burst_cells,
+        fastest_rad_c * basis.spacing_c / math.tau, hopeless,
     )  # fmt: skip
 
 
@@ -44,34 +54,50 @@ def _rescore(
     places: Doubles,
     coefficients: Floats,
     absorbed: Doubles,
-    evidence: float,
+    evidence: Doubles,
     sums: Floats,
+    doubts: Doubles,
     cell: int,
     weights: Singles,
     burst_cells: int,
+    fastest: float,
     hopeless: float,
 ) -> float:
-    lines = math.ceil(_LINES_PER_BUMP * places.size)
+    lines, onsets = math.ceil(_LINES_PER_BUMP * places.size), evidence.size
     offsets, blur = _neighbours(burst_cells)
     whiten, left = _measured(left, directions)
-    columns = -((LINES + lines + left.size) // -16) * 16  # Whole vectors, no remainder.
+    columns = -((LINES + lines + left.size + onsets) // -16) * 16  # Whole vectors, no remainder.
     responses = np.zeros((2, left.size, columns))
     _fill_responses(responses, whiten, left, places, absorbed, lines)
-    # `evidence` and `direct` become what the test would keep if the tables said nothing of a step.
-    tables, direct = np.zeros((offsets.size, 2, left.size, columns)), np.zeros((offsets.size, 2))
-    for i in range(left.size):
-        evidence -= left[i] * responses[0, i, STEP] ** 2
+    steps = responses[0, :, columns - onsets :]
+    # `rest` and `direct` are what the test would keep if the tables said nothing of a step.
+    rest, direct = evidence.copy(), np.zeros((offsets.size, onsets, 2))
+    for onset in range(onsets):
+        for i in range(left.size):
+            rest[onset] = max(rest[onset] - left[i] * steps[i, onset] ** 2, 1e-9)
+    tables = np.zeros((offsets.size, 2, left.size, columns))
     for index in range(offsets.size):
         scale = math.sqrt(weights[cell + offsets[index]])
         for part in range(2):
             column, table = cell + offsets[index] + part * weights.size, tables[index, part]
-            direct[index, part] = scale * sums[column]
             for i in range(left.size):
                 add_scaled(table[i], 1.0, responses[part, i])
                 for bump in range(places.size):
                     table[i, VALUE] += whiten[i, bump] * scale * coefficients[bump, column]
-                direct[index, part] -= left[i] * responses[0, i, STEP] * table[i, VALUE]
-    return learn_spectra(tables, lines, max(evidence, 1e-9), direct, blur, hopeless)
+            for onset in range(onsets):
+                direct[index, onset, part] = scale * sums[onset, column]
+                for i in range(left.size):
+                    direct[index, onset, part] -= left[i] * steps[i, onset] * table[i, VALUE]
+    return learn_spectra(tables, _likely(lines, fastest), rest, direct, doubts, blur, hopeless)
+
+
+@kernel
+def _likely(lines: int, fastest: float) -> Doubles:
+    """The spectrum to start from. `fastest` is in turns from one bump to the next."""
+    spectrum = np.empty(lines)
+    for line in range(lines):
+        spectrum[line] = _TOO_FAST + 1 / (1 + (min(line, lines - line) / lines / fastest) ** 16)
+    return spectrum
 
 
 @kernel
@@ -119,4 +145,6 @@ def _fill_responses(
             table[0, i, LINES + line] = scale * dot(whiten[i], real)
             table[1, i, LINES + line] = scale * dot(whiten[i], imag)
     for i in range(left.size):
-        table[0, i, STEP], table[0, i, LINES + lines + i] = dot(whiten[i], absorbed), 1.0
+        table[0, i, LINES + lines + i] = 1.0
+        for onset in range(len(absorbed)):
+            table[0, i, onset - len(absorbed)] = dot(whiten[i], absorbed[onset, 1:])

@@ -50,7 +50,7 @@ def commission(band: Band, baselines: list[Reading]) -> Detector:
         wander.caution = _MARGIN  # Its pose is least sure at new temperatures, which are to come.
     if wander.caution == 1 and aligned.has_echoes and not _restless(detector):
         detector.second_look = SecondLook.start(
-            band.cells, len(aligned.readings), band.burst_cells, detector.assessor.chance
+            band, len(aligned.readings), detector.assessor.chance
         )
     if not _restless(detector) or half < FEWEST_BASELINES:
         return detector

@@ -6,8 +6,10 @@ import numpy as np
 
 from echowatch.dsp.arrays import Doubles, Flags, Integers, Singles, largest, power
 from echowatch.dsp.compile import kernel
+from echowatch.dsp.envelope import Band
 from echowatch.dsp.spectral_prior import reach_of, rescore
 from echowatch.dsp.step_filter import StepFilter
+from echowatch.monitor.alignment import STRETCH_PER_C
 from echowatch.monitor.strain import excess_at
 
 _PERIOD = 4  # Readings.
@@ -22,6 +24,8 @@ _YOUNGEST, _OLDEST = 32, 1024  # Readings since the onset. Younger ones add most
 _LEAST_GAIN, _LIKELY_GAIN, _MOST_GAIN = 1.2, 3.0, 10.0
 _DOUBT_PER_GAIN = 0.05  # Past the likely gain it extrapolates, and is too sure of itself.
 _MOST_LIFT = 2.5  # Of the plain score. Stray modes too faint to learn would pass for a step.
+# A stray mode's turn against the main one, as a part of the main one's, and a transducer's own.
+_FASTEST, _SLOW_RAD_C = 1.15, 0.02
 _MOST_BUMPS = 48  # The cost grows as their cube.
 
 
@@ -35,14 +39,14 @@ class SecondLook:
     scores: Singles
     handicaps: Singles
     baselines: int
-    burst_cells: int
+    band: Band
     chance: float  # The usual highest score of one onset.
     wait: int = 0
 
     @classmethod
-    def start(cls, cells: int, baselines: int, burst_cells: int, chance: float) -> SecondLook:
-        scores, handicaps = np.zeros((2, cells), np.float32)
-        return cls(scores, handicaps, baselines, burst_cells, chance)
+    def start(cls, band: Band, baselines: int, chance: float) -> SecondLook:
+        scores, handicaps = np.zeros((2, band.cells), np.float32)
+        return cls(scores, handicaps, baselines, band, chance)
 
     def review(
         self,
@@ -56,14 +60,14 @@ class SecondLook:
         bank, self.wait = learnt.bank, self.wait - 1
         if self.wait <= 0:
             _fade(self.scores, self.handicaps, masked)
-            row, cell, promise, gain = _most_promising(
+            row, cell, promise, doubts = _most_promising(
                 bank.sums, bank.evidence, bank.started, bank.settled, bank.updates, self.baselines,
-                discounts, score, weights, masked, self.burst_cells, self.chance, self.handicaps,
+                discounts, score, weights, masked, self.band.burst_cells, self.chance,
+                self.handicaps,
             )  # fmt: skip
             self.wait = _PERIOD
             if row >= 0 and len(learnt.basis.bumps) <= _MOST_BUMPS:
-                doubt = discounts[row] * (1 + _DOUBT_PER_GAIN * max(gain - _LIKELY_GAIN, 0))
-                self._look(learnt, row, cell, weights, promise, doubt)
+                self._look(learnt, row, cell, weights, promise, doubts)
 
     def _look(
         self,
@@ -72,16 +76,17 @@ class SecondLook:
         cell: int,
         weights: Singles,
         promise: float,
-        doubt: float,
+        doubts: Doubles,
     ) -> None:
-        bank, model = learnt.bank, learnt.model
+        bank, model, burst = learnt.bank, learnt.model, self.band.burst_cells
         step = complex(*bank.sums[row, cell :: weights.size].tolist()) / bank.evidence[row]
         fitted = (model.coefficients, model.covariance, bank.absorbed[row])
         enough, found = self.chance + _PROMISING, 0.0
         if not excess_at(*fitted, step, cell, float(weights[cell])):
-            found = rescore(learnt, row, cell, weights, self.burst_cells, _HOPELESS * enough)
-            found /= doubt
-        near = slice(cell - self.burst_cells // 3, cell + self.burst_cells // 3 + 1)
+            origin, turn = self.band.geometry
+            fastest = _SLOW_RAD_C + _FASTEST * STRETCH_PER_C * turn * abs(origin + cell)
+            found = rescore(learnt, doubts, cell, weights, burst, fastest, _HOPELESS * enough)
+        near = slice(cell - burst // 3, cell + burst // 3 + 1)
         peak = power(bank.sums[row])[near] * weights[near]
         found = min(found, _MOST_LIFT * float(peak.max()) / (2 * bank.evidence[row]))
         self.scores[near] = found * peak / peak.max()
@@ -121,14 +126,16 @@ def _most_promising(
     burst_cells: int,
     chance: float,
     handicaps: Singles,
-) -> tuple[int, int, float, float]:
-    """Return an onset (or -1), a cell, their promise and its gain."""
-    best, cells, reach = (-1, -1, 0.0, 0.0), score.size, reach_of(burst_cells)
+) -> tuple[int, int, float, Doubles]:
+    """Return an onset (or -1), a cell and their promise, then the divisor of each onset's look."""
+    best, cells, reach = (-1, -1, 0.0), score.size, reach_of(burst_cells)
+    doubts = np.full(discounts.size, np.inf)
     for row in range(settled, discounts.size):
         age = now - started[row]
         gain = age * (1 - age / (now + baselines)) / evidence[row]
         if not (_YOUNGEST <= age <= _OLDEST and _LEAST_GAIN < gain < _MOST_GAIN):
             continue
+        doubts[row] = discounts[row] * (1 + _DOUBT_PER_GAIN * max(gain - _LIKELY_GAIN, 0))
         for cell in range(reach, cells - reach):
             if score[cell] < chance + _SUSPICIOUS:
                 continue
@@ -141,5 +148,5 @@ def _most_promising(
                 and promise > max(best[2], chance + _PROMISING + handicaps[cell])
                 and not (masked[first] or masked[last] or min(weights[first], weights[last]) == 0)
             ):
-                best = row, cell, promise, gain
-    return best
+                best = row, cell, promise
+    return best[0], best[1], best[2], doubts
