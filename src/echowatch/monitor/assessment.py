@@ -24,7 +24,7 @@ _OVERFLOW = 1e16  # Sums of a larger surprise would not fit in single precision.
 
 @dataclass
 class Assessor:
-    """`previous` is the last reading's residual, as it stood once that reading was learnt."""
+    """`previous` is the last reading's residual, of which learning left `previous_share`."""
 
     compensator: Compensator
     noise: Noise
@@ -32,6 +32,7 @@ class Assessor:
     looks: float  # Independent cells.
     jitter: float  # The most that the delay moved between baselines.
     previous: Singles
+    previous_share: float = 1.0
     previous_noise: float = 1.0
     previous_c: float | None = None
     thermometer_agrees: bool = True
@@ -63,12 +64,19 @@ class Assessor:
         else:
             place_c = last_c if reading.temperature_c is None else reading.temperature_c
         first = self._fit(reading, cells, learnt, place_c, cells.weights)
-        if first is Verdict.NOT_FINITE or (isinstance(first, Assessed) and first.calm):
+        if first is Verdict.NOT_FINITE or (
+            isinstance(first, Assessed) and first.familiar and not first.odd
+        ):
             return first
         return self._reconsider(first, learnt, reading, cells)
 
-    def accept(self, reading: Reading, fit: Compensated, left: Singles, noise: float) -> None:
-        self.previous, self.previous_noise, self.previous_c = left, noise, reading.temperature_c
+    def compare_with(self, residual: Singles) -> None:
+        """The next reading's surprise leaves out what this one, which was not learnt, shows."""
+        self.previous, self.previous_share = residual, 1.0
+
+    def accept(self, reading: Reading, fit: Compensated, left: float, noise: float) -> None:
+        self.previous, self.previous_share = fit.residual, left
+        self.previous_noise, self.previous_c = noise, reading.temperature_c
         self.compensator.accept(fit)
         if reading.temperature_c is None:
             self.thermometer.learn(fit.covariate_c, None)
@@ -140,9 +148,13 @@ class Assessor:
             return Verdict.WRONG_SETUP
         # Dividing by the gain rescaled the noise.
         noise = self.noise.level / max(abs(fit.pose.gain), 1e-3) ** 2
-        variances = (noise + fit.blur + fit.uncertainty, min(self.previous_noise, 2 * noise))
-        counted = (self.noise.weights, cells.quiet, cells.allowance)
-        surprise = Surprise(*measure(fit.residual, self.previous, *counted, *variances))
+        surprise = Surprise._make(
+            measure(
+                fit.residual, self.previous, self.previous_share, self.noise.weights, cells.quiet,
+                cells.allowance, noise + fit.blur + fit.uncertainty,
+                min(self.previous_noise, 2 * noise),
+            )
+        )  # fmt: skip
         if not surprise.fresh_peak < _OVERFLOW:
             return Verdict.NOT_FINITE
         odd = surprise.fresh_peak > self.odd_peak or surprise.fresh_level > _ODD_LEVEL

@@ -55,10 +55,6 @@ class Assessed(NamedTuple):
     def familiar(self) -> bool:
         return self.fit.uncertainty < 1
 
-    @property
-    def calm(self) -> bool:
-        return self.familiar and not self.odd
-
 
 def packed(learnt: StepFilter) -> Learnt:
     basis, model = learnt.basis, learnt.model
@@ -118,9 +114,10 @@ class Compensator:
             fit = residual, covariates, uncertainty, Pose(*pose), covariate_c
             return Compensated(*fit, covered=covered, size=size)
 
-        guess = Pose(STRETCH_PER_C * guess_c, *self.pose[1:])
+        stretch, (_, delay, gain, misfit) = STRETCH_PER_C * guess_c, self.pose
+        expected = Expected(Pose(stretch, delay, gain, misfit), against_leap)
         sought = envelope, self.reference, weights, self.fixed[3]
-        fit = likeliest(fit_from(*guess.place), fit_from, Expected(guess, against_leap), sought)
+        fit = likeliest(fit_from(stretch, delay), fit_from, expected, sought)
         while fit.pose.misfit < LOST:
             if fit.covered:
                 return fit

@@ -73,7 +73,7 @@ class Detector:
     def accept_step(self, row: int, masked: Flags) -> None:
         """Left out, a large step would bend the baseline between old and new temperatures."""
         self.learnt.accept_step(row)
-        self.assessor.previous = np.zeros_like(self.assessor.previous)
+        self.assessor.previous_share = 0.0
         self._score(masked)
 
     def regauge(self, cell: int, masked: Flags, threshold: float) -> None:
@@ -134,7 +134,7 @@ class Detector:
 
     def _release(self, readings: list[Reading], latest: Singles, cells: Cells) -> Scored | Verdict:
         """The change has lasted, so learn the held readings too, each weighed against the next."""
-        self.assessor.previous = latest
+        self.assessor.compare_with(latest)
         result: Scored | Verdict = Verdict.HELD
         for reading in readings:
             assessed = self.assessor.assess(self.learnt, reading, cells)
@@ -147,7 +147,7 @@ class Detector:
         assessor, (fit, plain, surprise, _) = self.assessor, assessed
         if surprise.fresh_level > _DROWNED:
             # Damage repeats from one reading to the next, and this has not.
-            assessor.previous = fit.residual
+            assessor.compare_with(fit.residual)
             return Verdict.NOISY
         noise, uncertainty = plain + fit.blur, fit.uncertainty
         # A noisy reading counts for less; what it shares with the previous one is not noise.
@@ -166,7 +166,7 @@ class Detector:
             assessor.noise.follow(surprise.level if surprise.level < 2 else surprise.fresh_level)
             if surprise.level < 2:
                 assessor.noise.learn(fit.residual, plain + fit.blur + uncertainty, cells.quiet)
-        assessor.accept(reading, fit, fit.residual * (trusted / variance), noise)
+        assessor.accept(reading, fit, trusted / variance, noise)
         self.coverage.add(fit.covariate_c)
 
         # A cell that a stretched reading left empty has missed its lesson, and stays unmonitored.

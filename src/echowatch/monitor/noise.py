@@ -131,13 +131,17 @@ def _average(
 def measure(
     residual: Singles,
     previous: Singles,
+    share: float,
     weights: Singles,
     quiet: Singles,
     allowance: Singles,
     variance: float,
     previous_variance: float,
 ) -> tuple[float, float, float, float, float, float]:
-    """The fields of a Surprise. Only `fresh_peak` counts the cells that are not quiet."""
+    """The fields of a Surprise, against a share of the previous residual.
+
+    Only `fresh_peak` counts the cells that are not quiet.
+    """
     f = np.float32
     cells = weights.size
     imag, previous_imag = residual[cells:], previous[cells:]
@@ -146,7 +150,7 @@ def measure(
     fresh, new, fresh_new = np.empty(cells, f), np.empty(cells, f), np.empty(cells, f)
     level, moved, shared, count = f(0), f(0), f(0), f(1e-6)
     for i in range(cells):
-        x, y, a, b = residual[i], imag[i], previous[i], previous_imag[i]
+        x, y, a, b = residual[i], imag[i], f(share) * previous[i], f(share) * previous_imag[i]
         power = (x * x + y * y) * weights[i] * alone
         # A defect's echo varies a little from one reading to the next, as any echo does.
         before = (a * a + b * b) * weights[i]
