@@ -49,7 +49,7 @@ def likelihood_ratio(design, values, noise, onset):
 
 
 def spectral_score(design, places, values, onsets, offsets, rounds, fastest):
-    """The best step's score in the first column of `values`, by sparse Bayesian learning on the readings.
+    """The best step's score in the first column of `values`, by sparse Bayesian learning.
 
     The design is a constant and then bumps, at these places on their grid. The noise is 1, a burst
     is 8 cells, and the columns of `values` are the cells at `offsets`. The spectrum starts

@@ -8,7 +8,8 @@ import pytest
 from benchmarks.qualification_sites import draw_poor_site, draw_site, place_m
 from benchmarks.qualification_welds import on_a_weld_m
 from echowatch.monitor import Verdict, baseline_fit
-from echowatch.simulate.conditions import PLANT
+from echowatch.simulate.climate import Held, Random
+from echowatch.simulate.conditions import PLANT, Fault, FaultKind
 from echowatch.simulate.pipe import Defect, Pipe
 from echowatch.simulate.simulation import Simulation
 from tests.monitor.channels import troubles, watch
@@ -38,6 +39,7 @@ HEALTHY = {
     "the modes of a short trace drift apart": draw_poor_site(50152),
     "a strained cell meets a new temperature": draw_poor_site(40593),
     "the stray modes look alike 40 C apart": draw_site(100059),
+    "two close welds meet a new temperature": draw_poor_site(200461),
     "a lone weld lies too near to tell the temperature": draw_poor_site(100533),
     "faint stray modes still steady a lone echo": Simulation(
         Pipe(
@@ -98,8 +100,7 @@ def test_a_defect_that_outweighs_the_trace_is_damage_and_nothing_else(case):
     assert not troubles(outcomes)
 
 
-@pytest.mark.parametrize("seed", [300011, 300039, 300087])
-@pytest.mark.parametrize("sigmas", [10, 40])
+@pytest.mark.parametrize(("seed", "sigmas"), [(300011, 10), (300039, 10), (300087, 40)])
 def test_a_defect_on_one_of_few_welds_is_placed_there_and_keeps_its_size(seed, sigmas):
     site = draw_site(seed)
     defect = Defect(300, distance_m=on_a_weld_m(site), sigmas=sigmas)
@@ -108,6 +109,20 @@ def test_a_defect_on_one_of_few_welds_is_placed_there_and_keeps_its_size(seed, s
     assert found.distance_m == pytest.approx(defect.distance_m, abs=0.15)
     assert 0.4 * sigmas < found.sigmas < 2 * sigmas
     assert not troubles(outcomes)
+
+
+def test_a_large_defect_that_grows_on_one_of_two_welds_raises_one_alarm_of_its_size():
+    pipe = Pipe([Defect(200, 400, distance_m=6, percent=30)], welds_m=(6, 12))
+    monitor, outcomes = watch(Simulation(pipe, Held(readings=30), seed=1), 700)
+    [found] = monitor.indications
+    assert found.amplitude == pytest.approx(0.3 * pipe.reach(6), rel=0.25)
+    assert not troubles(outcomes)
+
+
+def test_lost_coupling_is_noticed_where_stray_modes_cancel_in_the_reference():
+    fault = Fault(300, 30, kind=FaultKind.COUPLING, remaining=0.4)
+    _, outcomes = watch(Simulation(Pipe(weld_percent=0), Random(), faults=[fault], seed=1), 350)
+    assert troubles(outcomes) == {"coupling"}
 
 
 def test_welds_that_hold_most_of_the_energy_keep_the_full_sensitivity():

@@ -26,6 +26,7 @@ class Calibration:
     learnt: StepFilter
     noise: Noise
     wander: Wander
+    usual_power: Singles  # At each cell, with the baselines' gains left in.
     kept: Flags  # The baselines that were no outliers.
 
 
@@ -46,7 +47,8 @@ def calibrate(band: Band, aligned: Alignment, guide: Guide | None) -> Calibratio
     taps = baseline_fit.matched_taps(correlation, band.pulse(np.arange(-half, half + 1.0)))
 
     values = np.array([shape(row, taps) for row in aligned.registered[kept]])
-    reference = values.mean(axis=0)
+    reference, gains = values.mean(axis=0), np.abs([pose.gain for pose in aligned.poses])[kept]
+    usual_power = np.asarray(gains**2 @ power(values) / len(values), np.float32)
     values = values - reference
     rest, scale = _whiten(baseline_fit.residuals(design, values)[0], live)
     # Where more baselines hold interference than can be left out, they all count for less.
@@ -95,7 +97,7 @@ def calibrate(band: Band, aligned: Alignment, guide: Guide | None) -> Calibratio
     learnt = StepFilter.from_baselines(
         kept_c, values, prior, noise=excess * cautious(1.0, 1 / retained.astype(float) - 1)
     )
-    return Calibration(compensator, learnt, noise, wander, kept)
+    return Calibration(compensator, learnt, noise, wander, usual_power, kept)
 
 
 def _whiten(rest: Singles, live: Singles) -> tuple[Singles, Singles]:

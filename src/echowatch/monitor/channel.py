@@ -105,7 +105,9 @@ class Monitor:
         detector, tracker = watching.detector, watching.tracker
         if isinstance(detector, Detector):
             make_room(detector, tracker)
-        scored = detector.observe(reading, tracker.masked, tracker.allowance)
+        scored = detector.observe(
+            reading, tracker.masked, tracker.allowance, tracker.largest_sigmas
+        )
         if isinstance(scored, Verdict):
             return scored
         threshold = self._threshold_of(detector)

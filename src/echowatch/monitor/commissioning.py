@@ -59,7 +59,7 @@ def commission(band: Band, baselines: list[Reading]) -> Detector:
     understudy.wander.tolerance = math.inf
     undamaged, peak = (np.zeros(band.cells, bool), np.zeros(band.cells, np.float32)), 0.0
     for reading in aligned.readings[half:]:
-        understudy.observe(reading, *undamaged)
+        understudy.observe(reading, *undamaged, 0.0)
         peak = max(peak, float(understudy.score.max()))
         wander.tolerance = max(wander.tolerance, understudy.wander.widespread)
     # Gaussian noise would have peaked at about this, over so many cells and readings.
@@ -101,6 +101,7 @@ def _build(band: Band, aligned: Alignment, guide: Guide | None) -> Detector:
         aligned.last_cell,
         brightness=(size / peak * aligned.has_echoes).astype(np.float32),
         peak=peak,
+        usual_power=start.usual_power,
         score=np.zeros(cells, np.float32),
         leeway=leeway,
         doubt_c=doubt_c,

@@ -40,9 +40,6 @@ class Compensated(NamedTuple):
     registered: Singles | None = None
     told_c: float | None = None  # The temperature that a guided fit started from.
     covered: bool = True  # If not, the basis must grow first.
-    # The baseline's, over the reference's. Stray modes that turn away from the reference lower the
-    # pose's gain by as much, though the trace is as loud as ever.
-    size: float = 1.0
 
 
 class Assessed(NamedTuple):
@@ -102,7 +99,7 @@ class Compensator:
         """Each rival cycle is judged against the baseline at its own temperature."""
 
         def fit_from(stretch: float, delay: float) -> Compensated:
-            pose, covariate_c, covered, residual, covariates, uncertainty, size = fit_by_stretch(
+            pose, covariate_c, covered, residual, covariates, uncertainty = fit_by_stretch(
                 packed(learnt),
                 self.fixed,
                 envelope,
@@ -112,7 +109,7 @@ class Compensator:
                 self.pose.gain,
             )
             fit = residual, covariates, uncertainty, Pose(*pose), covariate_c
-            return Compensated(*fit, covered=covered, size=size)
+            return Compensated(*fit, covered=covered)
 
         stretch, (_, delay, gain, misfit) = STRETCH_PER_C * guess_c, self.pose
         expected = Expected(Pose(stretch, delay, gain, misfit), against_leap)
@@ -147,7 +144,8 @@ class Compensator:
     def front_holds(self, learnt: StepFilter, envelope: Singles, weights: Singles) -> bool:
         """Damage leaves the trace in front of it as it was. A failed sensor or trigger does not."""
         registered, echoes = self.in_last_pose(learnt, envelope, self.covariate_c)
-        seen, missed = (np.cumsum(power(one)[weights > 0]) for one in (echoes, registered - echoes))
+        both = np.array([echoes, registered - echoes], np.float64)
+        seen, missed = np.cumsum(power(both)[:, weights > 0], axis=1)
         return bool((missed < _UNCHANGED * seen)[_FRONT_BURSTS * self.band.burst_cells :].any())
 
     def unregistered(
@@ -162,12 +160,10 @@ class Compensator:
         self.echoless |= gone and not self.front_holds(learnt, envelope, weights)
         if self.echoless or self.faint(envelope):
             return Verdict.NO_ECHO
-        _, residual, covariates, uncertainty, size = subtract(
+        _, residual, covariates, uncertainty = subtract(
             packed(learnt), self.fixed, probes, registered, weights, self.covariate_c
         )
-        return Compensated(
-            residual, covariates, uncertainty, self.pose, self.covariate_c, size=size
-        )
+        return Compensated(residual, covariates, uncertainty, self.pose, self.covariate_c)
 
     def place_at(self, covariate_c: float) -> tuple[float, float]:
         """The last stretch and delay, carried to another temperature."""

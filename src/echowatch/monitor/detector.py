@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from echowatch.dsp.arrays import Doubles, Flags, Floats, Singles, largest
+from echowatch.dsp.arrays import Doubles, Flags, Floats, Singles, largest, power
 from echowatch.dsp.envelope import Band
 from echowatch.dsp.step_filter import StepFilter
 from echowatch.monitor.alignment import last_cell, live_cells
@@ -25,6 +25,7 @@ from echowatch.monitor.wander import Wander
 _HOLD = 2  # Odd readings in a row that are taken for interference.
 _DROWNED = 100.0  # Times the expected variance.
 _TELLING = 6.0  # A score this far above chance is worth checking for strain.
+_FADED = 0.7  # A lower gain is checked.
 _REFRESH = 16  # Readings between updates of the noise profile and the leeway.
 
 
@@ -39,6 +40,7 @@ class Detector:
     last_cell: int
     brightness: Singles
     peak: float
+    usual_power: Singles
     score: Singles
     leeway: Singles
     doubt_c: float  # How far the covariate may be off for good, at some temperatures.
@@ -48,9 +50,11 @@ class Detector:
     peak_score: float = 0.0
     second_look: SecondLook | None = None
 
-    def observe(self, reading: Reading, masked: Flags, allowance: Singles) -> Scored | Verdict:
-        """Compensate a reading and learn from it. `masked` marks the cells of known indications."""
-        cells = Cells(*self.assessor.noise.unmasked(masked), allowance)
+    def observe(
+        self, reading: Reading, masked: Flags, allowance: Singles, largest_sigmas: float
+    ) -> Scored | Verdict:
+        """Compensate a reading and learn from it. The rest describe the known indications."""
+        cells = Cells(*self.assessor.noise.unmasked(masked, largest_sigmas), allowance)
         assessed = self.assessor.assess(self.learnt, reading, cells)
         if isinstance(assessed, Verdict):
             return assessed
@@ -129,7 +133,8 @@ class Detector:
         if self.peak_score > (least := assessor.chance + _TELLING):
             self.peak_score = temper(
                 self.score, least, masked, weights, model.coefficients, model.covariance,
-                bank.absorbed, bank.evidence, bank.sums, self.discounts,
+                self._covariates(), self.learnt.basis.prior.height, bank.absorbed, bank.evidence,
+                bank.sums, self.discounts,
             )  # fmt: skip
 
     def _release(self, readings: list[Reading], latest: Singles, cells: Cells) -> Scored | Verdict:
@@ -175,5 +180,10 @@ class Detector:
         if end < self.last_cell or self.learnt.bank.updates % _REFRESH == 0:
             self.last_cell = min(end, self.last_cell)
             assessor.noise.refresh(live_cells(self.band, self.last_cell))
-        loudness = abs(gain) * fit.size
+        loudness = abs(gain) if abs(gain) > _FADED else self._loudness(abs(gain), cells.quiet)
         return Scored(fit.covariates, fit.residual, noise, stretch, loudness, uncertainty)
+
+    def _loudness(self, gain: float, quiet: Singles) -> float:
+        """Stray modes that turn from the reference lower the gain of a trace as loud as ever."""
+        ratio = float(power(self.baseline()) @ quiet / (self.usual_power @ quiet + 1e-30))
+        return max(gain, min(gain * math.sqrt(ratio), _FADED))

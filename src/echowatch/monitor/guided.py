@@ -10,7 +10,7 @@ from echowatch.dsp.step_filter import StepFilter
 from echowatch.monitor.compensation import Compensated, Compensator, packed
 from echowatch.monitor.guide import DOMINANT, Guide, blend_probes
 from echowatch.monitor.outcome import Verdict
-from echowatch.monitor.prediction import LOST, WARMING, predict, size_of
+from echowatch.monitor.prediction import LOST, WARMING, predict
 
 _ROUNDS = 5
 _SETTLED_C, _JUMP_C = 0.2, 2.0
@@ -72,7 +72,6 @@ def compensate(
     if not (covered := learnt.covariates_at(covariate_c)):
         return Verdict.OUT_OF_RANGE
     covariates, slopes = covered
-    size = size_of(directions, anchored, weights)
     slope = weighted_power(directions[WARMING], weights)
     uncorrected = 1 / (1 + trust * float(slope.sum()) / prior[STIFFNESS, WARMING])
     blur = uncorrected**2 * largest(slope) / 4 + learnt.model.uncertainty(slopes)
@@ -91,5 +90,5 @@ def compensate(
     blank(residual, weights)
     return Compensated(
         residual, covariates, learnt.model.uncertainty(covariates), fit.pose, covariate_c,
-        float(blur / precisions[WARMING]), lesson, registered, told_c, size=size,
+        float(blur / precisions[WARMING]), lesson, registered, told_c,
     )  # fmt: skip

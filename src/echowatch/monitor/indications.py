@@ -71,6 +71,10 @@ class Tracker:
     def empty(cls, cells: int, burst_cells: int) -> Tracker:
         return cls(burst_cells + 1, [], np.zeros(cells, bool), np.zeros(cells, np.float32))
 
+    @property
+    def largest_sigmas(self) -> float:
+        return max([abs(track.sizer.echo) for track in self.tracks], default=0.0)
+
     def measure(self, reading: Reading, scored: Scored, evidence: Evidence) -> bool:
         """Update the indications' sizes. Return whether they are due a closer look."""
         known, jumped = len(self.tracks), False

@@ -15,8 +15,7 @@ _LEVEL_MEMORY = 48
 # A cell adds at most this many variances to its estimate, so a defect barely inflates it.
 _CAP = 6.0
 _SEEN = 5.0  # The previous reading excuses a cell only if it stood out there itself.
-# An indication's weight in registration. With none, damage on one of two welds frees the stretch.
-_DAMAGED = 0.02
+_LEAST_DAMAGE = 8.0  # Sigmas. A smaller defect may be growing.
 _SMOOTHING = (np.hanning(25)[1:-1] / 12).astype(np.float32)
 
 
@@ -72,12 +71,18 @@ class Noise:
         return noise
 
     def __post_init__(self) -> None:
-        self._unmasked = b"", (self.weights, self.weights)
+        self._unmasked = (b"", 0), (self.weights, self.weights)
 
-    def unmasked(self, masked: Flags) -> tuple[Singles, Singles]:
-        """Registration weights, and 1 for each cell that shows noise alone."""
-        if (key := masked.tobytes()) != self._unmasked[0]:
-            self._unmasked = key, _unmasked(self.variance, self.weights, masked)
+    def unmasked(self, masked: Flags, damage_sigmas: float) -> tuple[Singles, Singles]:
+        """Registration weights, and 1 for each cell that shows noise alone.
+
+        An indication counts as noise of about its own size. With no weight at all, a small defect
+        on one of two welds would free the stretch.
+        """
+        doublings = math.frexp(max(damage_sigmas, _LEAST_DAMAGE))[1]
+        if (key := (masked.tobytes(), doublings)) != self._unmasked[0]:
+            share = 2 * 0.25**doublings
+            self._unmasked = key, _unmasked(self.variance, self.weights, masked, share)
         return self._unmasked[1]
 
     def learn(self, residual: Singles, variance: float, quiet: Singles) -> None:
@@ -94,7 +99,7 @@ class Noise:
         self.variance, self.weights = _profile(
             self.measured, self.kept, live, _SMOOTHING, doubt, self.floor
         )
-        self._unmasked = b"", self._unmasked[1]
+        self._unmasked = (b"", 0), self._unmasked[1]
 
 
 @kernel
@@ -174,10 +179,12 @@ def measure(
 
 
 @kernel
-def _unmasked(variance: Singles, weights: Singles, masked: Flags) -> tuple[Singles, Singles]:
+def _unmasked(
+    variance: Singles, weights: Singles, masked: Flags, share: float
+) -> tuple[Singles, Singles]:
     fitting, quiet = np.empty(masked.size, np.float32), np.empty(masked.size, np.float32)
     for i in range(masked.size):
         live = np.float32(weights[i] > 0)
         quiet[i] = np.float32(0) if masked[i] else live
-        fitting[i] = max(quiet[i], np.float32(_DAMAGED) * live) / variance[i]
+        fitting[i] = max(quiet[i], np.float32(max(share, 1e-6)) * live) / variance[i]
     return fitting, quiet

@@ -80,7 +80,7 @@ def fit_by_stretch(
     covariate_c: float,
     delay: float,
     gain: complex,
-) -> tuple[tuple[float, float, complex, float], float, bool, Singles, Doubles, float, float]:
+) -> tuple[tuple[float, float, complex, float], float, bool, Singles, Doubles, float]:
     """Return the pose and the covariate nearest to these, then what `subtract` does.
 
     The template depends on the covariate, which the fit refines, so a jump takes rounds.
@@ -105,11 +105,11 @@ def fit_by_stretch(
         guessed_c, covariate_c = covariate_c, pose.stretch / STRETCH_PER_C
         if abs(covariate_c - guessed_c) < 1.5:
             break
-    covered, residual, covariates, uncertainty, size = subtract(
+    covered, residual, covariates, uncertainty = subtract(
         learnt, fixed, probes, registered, weights, covariate_c
     )
     found = (pose.stretch, pose.delay, pose.gain, pose.misfit)
-    return found, covariate_c, covered, residual, covariates, uncertainty, size
+    return found, covariate_c, covered, residual, covariates, uncertainty
 
 
 @kernel
@@ -120,8 +120,8 @@ def subtract(
     registered: Singles,
     weights: Singles,
     covariate_c: float,
-) -> tuple[bool, Singles, Doubles, float, float]:
-    """Return whether the basis reaches, the residual, and its covariates, uncertainty and size."""
+) -> tuple[bool, Singles, Doubles, float]:
+    """Return whether the basis reaches, the residual, the covariates and the uncertainty."""
     covered, covariates, directions, uncertainty, usual, trust = predict(learnt, fixed, covariate_c)
     prior = free(len(directions))
     prior[STIFFNESS, WARMING] = fixed[4] * (1 + uncertainty) / _STRETCH_ERROR_C**2 / trust
@@ -130,11 +130,4 @@ def subtract(
     add_scaled(difference, -1.0, directions[GAIN])
     _, residual = project_out(difference, directions, probes, weights, prior, usual)
     blank(residual, weights)
-    return covered, residual, covariates, uncertainty, size_of(directions, probes, weights)
-
-
-@kernel
-def size_of(directions: Singles, probes: Singles, weights: Singles) -> float:
-    """The template's size over the reference's."""
-    energy = weighted_power(directions[GAIN], weights).sum()
-    return float(np.sqrt(energy / (weighted_power(probes[GAIN], weights).sum() + 1e-30)))
+    return covered, residual, covariates, uncertainty

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 
-from echowatch.dsp.arrays import Doubles, Flags, Singles, largest, power
+from echowatch.dsp.arrays import Doubles, Singles, largest, power
 from echowatch.dsp.cycles import Expected, register
 from echowatch.dsp.envelope import Band
 from echowatch.dsp.glr import OnsetBank
@@ -147,7 +147,7 @@ class PublishedDetector:
             base.values[-1], coverage, np.zeros(band.cells, np.float32),
         )  # fmt: skip
 
-    def observe(self, reading: Reading, masked: Flags, allowance: Singles) -> Scored | Verdict:
+    def observe(self, reading: Reading, *_indicated: object) -> Scored | Verdict:
         band = self.band
         registered = self.stretcher.apply(band, reading.values)
         stretch = self.stretcher.stretch

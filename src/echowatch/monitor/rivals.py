@@ -73,8 +73,10 @@ class Rivals:
         return best if self._changed_in_part(best, sizes**2, resized) else None
 
     def _familiar_fit(self, place_c: float, weights: Singles) -> Assessed | None:
-        """A fit that strays must not grow the basis."""
+        """A fit that strays must not grow the basis, nor declare the echoes gone."""
+        echoless = self.compensator.echoless
         rival = self.fit_at(self.learnt.borrowed(), place_c, weights)
+        self.compensator.echoless = echoless
         if isinstance(rival, Verdict) or rival.fit.covariates.size > self.learnt.basis.size:
             return None
         return rival if rival.familiar else None

@@ -7,7 +7,7 @@ leaves an error, of up to a sigma, which a held temperature does not average awa
 
 import numpy as np
 
-from echowatch.dsp.arrays import Doubles, Flags, Floats, Singles, largest
+from echowatch.dsp.arrays import Doubles, Flags, Floats, Singles, dot, largest
 from echowatch.dsp.compile import kernel
 
 # Strain is the mean square of a cell's measured coefficients, whose prior variance is 1.
@@ -17,6 +17,10 @@ _CHANCE = 1.0
 _LASTING = 0.04  # The error's variance for each unit of excess, in noise variances.
 # A step of so many sigmas is beyond doubt, unless its evidence rests on the prior.
 _BEYOND_DOUBT, _SLIGHT = 6.0, 2.0
+# A step that comes with a new temperature is measured against a baseline carried past all that was
+# learnt, which is less sure than it claims. The added variance, and the evidence that halves it.
+_EXTRAPOLATED, _FIRM = 1.5, 4.0
+_HEIGHTS = 2.0  # Of a bump. No stray mode makes a larger error.
 
 
 @kernel
@@ -64,12 +68,14 @@ def temper(
     weights: Singles,
     coefficients: Floats,
     covariance: Doubles,
+    covariates: Doubles,
+    height: float,
     absorbed: Doubles,
     evidence: Doubles,
     sums: Floats,
     discounts: Doubles,
 ) -> float:
-    """Lower each score above `least` as far as its cell is strained. Return the highest left."""
+    """Lower each score above `least` as far as its baseline is unsure. Return the highest left."""
     for cell in range(score.size):
         if score[cell] < least or masked[cell]:
             continue
@@ -82,7 +88,10 @@ def temper(
             if 2 * tempered * variance < size and (size < _BEYOND_DOUBT**2 or known < _SLIGHT):
                 excess = excess_at(coefficients, covariance, absorbed[row], step, cell, weight)
                 variance = _widened(variance, excess)
+                if size < (_HEIGHTS * height) ** 2:
+                    taken = min(max(dot(absorbed[row], covariates), 0.0), 1.0)
+                    variance *= 1 + _EXTRAPOLATED * taken / (1 + (known / _FIRM) ** 4)
             tempered = max(tempered, size / (2 * variance))
-        if tempered < 0.999 * plain:
-            score[cell] = np.float32(tempered)
+        if tempered < plain:
+            score[cell] *= np.float32(tempered / plain)
     return largest(score)
