@@ -34,7 +34,7 @@ class Smoothness:
         return float(self.width_c), float(self.level), bool(self.ripple > 0)
 
 
-@dataclass
+@dataclass(slots=True)
 class TemperatureBasis:
     """A constant, then Gaussian bumps of two widths on regular grids.
 

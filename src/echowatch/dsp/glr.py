@@ -21,7 +21,7 @@ _MOST_SETTLED = 6
 _DENSE_FROM, _DENSE_TO = 16, 64
 
 
-@dataclass
+@dataclass(slots=True)
 class OnsetBank:
     """The first `count` rows are live onsets, in no particular order.
 
@@ -155,8 +155,8 @@ def best_scores(
         q = sums.dtype.type(0.5 / max(evidence[other] * discounts[other], 1e-20))
         for i in range(cells):
             score, rival = (a[i] * a[i] + b[i] * b[i]) * p, (c[i] * c[i] + d[i] * d[i]) * q
-            score = score if score > rival else rival
-            scores[i] = score if score > scores[i] else scores[i]
+            # A comparison would compile to a masked store, which is slow on AMD processors.
+            scores[i] = np.fmax(scores[i], np.fmax(score, rival))
     for i in range(cells):
         scores[i] *= weights[i]
     return scores

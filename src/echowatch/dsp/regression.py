@@ -8,7 +8,7 @@ from echowatch.dsp.arrays import Doubles, Flags, Floats, add_scaled, dot
 from echowatch.dsp.compile import kernel
 
 
-@dataclass
+@dataclass(slots=True)
 class Regression:
     """A row of coefficients per covariate. Their covariance, in noise variances, starts at 1."""
 

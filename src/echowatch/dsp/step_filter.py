@@ -10,7 +10,7 @@ from echowatch.dsp.glr import OnsetBank
 from echowatch.dsp.regression import Regression, fit
 
 
-@dataclass
+@dataclass(slots=True)
 class StepFilter:
     basis: TemperatureBasis
     model: Regression
