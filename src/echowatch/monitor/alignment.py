@@ -18,6 +18,7 @@ from echowatch.monitor.reading import Reading
 STRETCH_PER_C = 1.3e-4
 # Above this misfit, a trace is mostly something other than the reference's echoes.
 _UNRELATED = 0.3
+_CLEAN = 0.005  # What a misfit may gain from one baseline to the next, besides doubling.
 
 
 @dataclass
@@ -80,7 +81,7 @@ def live_cells(band: Band, end: int) -> Singles:
 def _expected(last: Pose, last_c: float | None, now_c: float | None) -> Expected:
     """The delay is expected at the medoid's, or one slip of a cycle would lead the rest astray."""
     warming_c = 0.0 if now_c is None or last_c is None else min(max(now_c - last_c, -100), 100)
-    pose = Pose(last.stretch + STRETCH_PER_C * warming_c, 0.0, last.gain, min(last.misfit, 0.01))
+    pose = Pose(last.stretch + STRETCH_PER_C * warming_c, 0.0, last.gain)
     return Expected(pose, UNPROVEN if warming_c else UNTOLD)
 
 
@@ -93,7 +94,7 @@ def align(band: Band, readings: list[Reading]) -> Alignment:
     problem = plain_problem(medoid.values, band.geometry, weights)
 
     poses, registered = [Pose()] * len(readings), envelopes.copy()
-    last, last_c = poses[0], medoid.temperature_c
+    last, last_c, previous_misfit = poses[0], medoid.temperature_c, 0.0
     # Neighbours in temperature start each other close enough to need no search.
     for i in sorted(range(len(readings)), key=lambda i: readings[i].temperature_c or 0.0):
         expected = _expected(last, last_c, readings[i].temperature_c)
@@ -105,7 +106,10 @@ def align(band: Band, readings: list[Reading]) -> Alignment:
         for _ in range(3):
             taken = combine(amounts, directions_of(rest - taken, band.geometry))
         registered[i] -= taken
-        last, last_c = poses[i], readings[i].temperature_c
+        # Interference can tip a fit into the wrong cycle, and all that follow would stay there.
+        if poses[i].misfit < 2 * previous_misfit + _CLEAN:
+            last, last_c = poses[i], readings[i].temperature_c
+        previous_misfit = poses[i].misfit
 
     misfits = np.array([pose.misfit for pose in poses])
     if not np.median(misfits) < _UNRELATED:

@@ -1,11 +1,11 @@
 """Compensate a reading in the way that suits its channel, and say how surprising it is."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, field
+from functools import partial
 
 from echowatch.dsp.arrays import Singles
-from echowatch.dsp.cycles import SLIP, TOLD, UNTOLD
+from echowatch.dsp.cycles import TOLD, UNTOLD
 from echowatch.dsp.step_filter import StepFilter
 from echowatch.monitor import guided
 from echowatch.monitor.compensation import Assessed, Compensated, Compensator
@@ -15,14 +15,13 @@ from echowatch.monitor.reading import Reading
 from echowatch.monitor.rivals import Rivals
 from echowatch.monitor.thermometer import FLATTEST, Thermometer
 
-_ODD_LEVEL = 3.0
+_ODD_PEAK, _ODD_LEVEL = 9.0, 3.0  # Above chance, and times the noise.
 _WIDEST_DELAY = 4.0  # Cells. With more, the first monitored ones would be empty.
-_LEAP_C, _ABSURD_C = 30.0, 60.0  # From what the last reading and any thermometer suggest.
 _STRANGERS = 8  # Readings in a row that changes of temperature may leave unplaced.
 _OVERFLOW = 1e16  # Sums of a larger surprise would not fit in single precision.
 
 
-@dataclass
+@dataclass(slots=True)
 class Assessor:
     """`previous` is the last reading's residual, of which learning left `previous_share`."""
 
@@ -30,24 +29,24 @@ class Assessor:
     noise: Noise
     thermometer: Thermometer
     looks: float  # Independent cells.
-    jitter: float  # The most that the delay moved between baselines.
     previous: Singles
     previous_share: float = 1.0
     previous_noise: float = 1.0
     previous_c: float | None = None
     thermometer_agrees: bool = True
+    chance: float = field(init=False)  # The usual highest score of one reading's noise.
 
-    @cached_property
-    def chance(self) -> float:
-        """The usual highest score of one reading's noise."""
-        return math.log(self.looks)
-
-    @property
-    def odd_peak(self) -> float:
-        return self.chance + 9
+    def __post_init__(self) -> None:
+        self.chance = math.log(self.looks)
 
     def assess(self, learnt: StepFilter, reading: Reading, cells: Cells) -> Assessed | Verdict:
         """The baseline is not changed."""
+        result = self._explain(learnt, reading, cells)
+        if result is Verdict.NO_ECHO:
+            self.compensator.echoless = True
+        return result
+
+    def _explain(self, learnt: StepFilter, reading: Reading, cells: Cells) -> Assessed | Verdict:
         compensator, envelope = self.compensator, reading.values
         if not compensator.energy:
             return self._judge(compensator.still(learnt, reading, cells.weights), cells)
@@ -65,7 +64,7 @@ class Assessor:
             place_c = last_c if reading.temperature_c is None else reading.temperature_c
         first = self._fit(reading, cells, learnt, place_c, cells.weights)
         if first is Verdict.NOT_FINITE or (
-            isinstance(first, Assessed) and first.familiar and not first.odd
+            isinstance(first, Assessed) and first.fit.familiar and not first.odd
         ):
             return first
         return self._reconsider(first, learnt, reading, cells)
@@ -86,15 +85,6 @@ class Assessor:
             )
         if (guide := self.compensator.guide) and guide.atlas and fit.told_c is not None:
             guide.atlas.note(reading.values, fit.told_c)
-
-    def _escapes(self, fit: Compensated, guess_c: float, told_c: float) -> bool:
-        """A large defect on one of few echoes can pass for a leap to a temperature never seen."""
-        leap_c = abs(fit.covariate_c - guess_c)
-        if leap_c < _LEAP_C or fit.uncertainty < 1:
-            return False
-        if abs(fit.pose.delay - self.compensator.pose.delay) > self.jitter + SLIP:
-            return True
-        return leap_c > _ABSURD_C and 0 < abs(told_c) < _LEAP_C
 
     def _told_c(self, now_c: float | None) -> float:
         """A trusted thermometer's change. Zero tells nothing, since it may have stuck."""
@@ -117,12 +107,6 @@ class Assessor:
             return self._judge(fit, cells)
         told_c = self._told_c(reading.temperature_c)
         fit = compensator.by_stretch(learnt, envelope, weights, place_c, TOLD if told_c else UNTOLD)
-        if (
-            isinstance(fit, Compensated)
-            and self._escapes(fit, place_c, told_c)
-            and compensator.front_holds(learnt, envelope, weights)
-        ):
-            fit = compensator.unregistered(learnt, envelope, weights)
         return self._judge(fit, cells)
 
     def _reconsider(
@@ -136,10 +120,11 @@ class Assessor:
             anywhere_c = atlas.search(reading.values, cells.quiet)[0].place_c
             if healthy := rivals.healthy_at(anywhere_c, first):
                 return healthy
-        place_c = compensator.covariate_c
+        told_c = None
         if measured_c is not None and self.thermometer_agrees:
-            place_c = self.thermometer.place_of(measured_c, place_c)
-        return rivals.damaged_at(place_c, first) or first
+            told_c = self.thermometer.place_of(measured_c)
+        place_c = compensator.covariate_c if told_c is None else told_c
+        return rivals.damaged_at(place_c, told_c is not None, first) or first
 
     def _judge(self, fit: Compensated | Verdict, cells: Cells) -> Assessed | Verdict:
         if isinstance(fit, Verdict):
@@ -157,5 +142,5 @@ class Assessor:
         )  # fmt: skip
         if not surprise.fresh_peak < _OVERFLOW:
             return Verdict.NOT_FINITE
-        odd = surprise.fresh_peak > self.odd_peak or surprise.fresh_level > _ODD_LEVEL
+        odd = surprise.fresh_peak > self.chance + _ODD_PEAK or surprise.fresh_level > _ODD_LEVEL
         return Assessed(fit, noise, surprise, odd)

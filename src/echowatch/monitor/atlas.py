@@ -54,7 +54,7 @@ def within_island_c(place_c: float) -> float:
     return place_c - _ISLAND_C * round(place_c / _ISLAND_C)
 
 
-@dataclass
+@dataclass(slots=True)
 class Atlas:
     """A place is the warming since the first waypoint, plus `_ISLAND_C` for each island."""
 

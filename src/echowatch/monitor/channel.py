@@ -33,10 +33,10 @@ from echowatch.monitor.snapshot import Snapshot, flatten, rebuild
 from echowatch.monitor.threshold import HOUR_S, YEAR_S, Cadence, derive_threshold
 from echowatch.monitor.troubles import Watch, symptoms_of
 
-STATE_VERSION = 4
+STATE_VERSION = 5
 
 
-@dataclass
+@dataclass(slots=True)
 class Watching:
     """What exists once the baseline is learnt."""
 
@@ -44,7 +44,7 @@ class Watching:
     tracker: Tracker
 
 
-@dataclass
+@dataclass(slots=True)
 class State:
     intake: Intake
     version: int = STATE_VERSION
@@ -63,7 +63,9 @@ class Monitor:
     def __init__(self, setup: Setup, options: Options | None = None) -> None:
         self.options = options or Options()
         self._state = State(Intake.start(setup, self.options.gate_s))
-        self._indications: tuple[Indication, ...] | None = None  # Worked out once for a reading.
+        # Each is worked out once for a reading.
+        self._indications: tuple[Indication, ...] | None = None
+        self._threshold: float | None = None
 
     def feed(
         self,
@@ -77,7 +79,7 @@ class Monitor:
         number, state.readings = state.readings, state.readings + 1
         time = float(time) if time is not None and math.isfinite(time) else number * HOUR_S
         state.cadence.note(time)
-        self._indications = None
+        self._indications = self._threshold = None
 
         result: Reading | Scored | Verdict
         result = state.intake.admit(samples, number, time, temperature_c, setup)
@@ -105,9 +107,7 @@ class Monitor:
         detector, tracker = watching.detector, watching.tracker
         if isinstance(detector, Detector):
             make_room(detector, tracker)
-        scored = detector.observe(
-            reading, tracker.masked, tracker.allowance, tracker.largest_sigmas
-        )
+        scored = detector.observe(reading, tracker)
         if isinstance(scored, Verdict):
             return scored
         threshold = self._threshold_of(detector)
@@ -118,14 +118,9 @@ class Monitor:
         if not due and tracker.strongest_new(evidence, threshold) < 0:
             return scored
         if isinstance(detector, Detector):
-            tracker.shade(evidence, detector.baseline())
-            if (cell := tracker.strongest_new(evidence, threshold)) >= 0:
-                detector.regauge(cell, tracker.masked, threshold)
-                tracker.rebase(evidence := detector.evidence())
-        row = tracker.review(reading, evidence, threshold)
-        if row >= 0 and isinstance(detector, Detector):
-            detector.accept_step(row, tracker.masked)
-            tracker.rebase(detector.evidence())
+            _review(detector, tracker, reading, threshold)
+        else:
+            tracker.review(reading, evidence, threshold)
         return scored
 
     def _note_troubles(self, result: Scored | Verdict, number: int, time: float) -> None:
@@ -153,8 +148,11 @@ class Monitor:
             return self.options.threshold
         if isinstance(detector, PublishedDetector):
             return published.THRESHOLD
-        budget, interval_s = self.options.false_alarms_per_year, self._state.cadence.interval_s
-        return derive_threshold(budget, interval_s, detector.assessor.looks, discounted=True)
+        if self._threshold is None:
+            budget, interval_s = self.options.false_alarms_per_year, self._state.cadence.interval_s
+            looks = detector.assessor.looks
+            self._threshold = derive_threshold(budget, interval_s, looks, discounted=True)
+        return self._threshold
 
     @property
     def readings(self) -> int:
@@ -251,3 +249,19 @@ class Monitor:
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"the snapshot is damaged: {error!r}") from error
         return monitor
+
+
+def _review(detector: Detector, tracker: Tracker, reading: Reading, threshold: float) -> None:
+    """With a baseline that learns, indications and the baseline must allow for each other."""
+    evidence = detector.evidence()
+    tracker.shade(evidence, detector.baseline())
+    changed = None
+    if (cell := tracker.strongest_new(evidence, threshold)) >= 0:
+        changed = detector.regauge(cell, tracker.masked, threshold)
+        tracker.rebase(evidence := detector.evidence())
+    row = tracker.review(reading, evidence, threshold, changed)
+    if cell >= 0:
+        detector.note_damage(tracker.masked)
+    if row >= 0:
+        detector.accept_step(row, tracker.masked)
+        tracker.rebase(detector.evidence())

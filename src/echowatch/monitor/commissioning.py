@@ -23,6 +23,7 @@ from echowatch.monitor.guidance import (
     thermometer_lenience,
 )
 from echowatch.monitor.guide import Guide
+from echowatch.monitor.indications import Tracker
 from echowatch.monitor.interference import Interference
 from echowatch.monitor.leeway import covariate_doubt_c, leeway_of
 from echowatch.monitor.options import FEWEST_BASELINES
@@ -32,6 +33,8 @@ from echowatch.monitor.second_look import SecondLook
 from echowatch.monitor.thermometer import Coverage, Thermometer
 
 _CORRELATED = 0.1
+# An unsure pose misjudges the temperature, which turns the stray modes by about this much.
+_TURN_RAD = 0.25
 _MARGIN = 1.8  # The rehearsal covers days, and years will bring worse.
 
 
@@ -48,18 +51,20 @@ def commission(band: Band, baselines: list[Reading]) -> Detector:
         aligned.has_echoes and not (stretch_is_fine(band, aligned) or moves_as_one(band, aligned))
     ):
         wander.caution = _MARGIN  # Its pose is least sure at new temperatures, which are to come.
+        if not _restless(detector):
+            wander.tolerance = max(wander.tolerance, _TURN_RAD**2 * _stray_power(detector))
     if wander.caution == 1 and aligned.has_echoes and not _restless(detector):
         detector.second_look = SecondLook.start(
-            band, len(aligned.readings), detector.assessor.chance
+            band.cells, len(aligned.readings), detector.assessor.chance
         )
     if not _restless(detector) or half < FEWEST_BASELINES:
         return detector
 
     understudy = _build(band, aligned.head(half), guide)
     understudy.wander.tolerance = math.inf
-    undamaged, peak = (np.zeros(band.cells, bool), np.zeros(band.cells, np.float32)), 0.0
+    undamaged, peak = Tracker.empty(band.cells, band.burst_cells), 0.0
     for reading in aligned.readings[half:]:
-        understudy.observe(reading, *undamaged, 0.0)
+        understudy.observe(reading, undamaged)
         peak = max(peak, float(understudy.score.max()))
         wander.tolerance = max(wander.tolerance, understudy.wander.widespread)
     # Gaussian noise would have peaked at about this, over so many cells and readings.
@@ -77,13 +82,11 @@ def _build(band: Band, aligned: Alignment, guide: Guide | None) -> Detector:
     for reading, wave_c in compress(placed, start.kept):
         coverage.add(wave_c)
         thermometer.learn(wave_c, reading.temperature_c)
-    delays = [pose.delay for pose in compress(aligned.poses, start.kept)]
     assessor = Assessor(
         start.compensator,
         start.noise,
         thermometer,
         looks=max(1.0, aligned.last_cell / start.compensator.spread),
-        jitter=float(np.abs(np.diff(delays)).max(initial=0.0)),
         previous=np.zeros(2 * cells, np.float32),
     )
     size = np.sqrt(power(start.compensator.reference)) * live_cells(band, aligned.last_cell)
@@ -106,6 +109,12 @@ def _build(band: Band, aligned: Alignment, guide: Guide | None) -> Detector:
         leeway=leeway,
         doubt_c=doubt_c,
     )
+
+
+def _stray_power(detector: Detector) -> float:
+    """The trace's median, per component and in noise variances."""
+    weights = detector.assessor.noise.weights
+    return float(np.median((detector.usual_power * weights)[weights > 0])) / 2
 
 
 def _restless(detector: Detector) -> bool:

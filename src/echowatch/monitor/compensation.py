@@ -1,8 +1,6 @@
 """Register a reading against what the baseline predicts for it, and subtract that prediction."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -20,11 +18,13 @@ from echowatch.monitor.outcome import Verdict
 from echowatch.monitor.prediction import LOST, Fixed, Learnt, fit_by_stretch, subtract
 from echowatch.monitor.reading import Reading
 
+FAMILIAR = 1.0  # At a temperature that is known, the baseline is surer than one reading.
 _GONE = 0.3  # Of the echoes.
 _FRONT_BURSTS, _UNCHANGED = 2, 0.1  # The shortest front that counts, and the part it may miss.
 
 
-class Compensated(NamedTuple):
+@dataclass(slots=True)
+class Compensated:
     """`residual` is scored. The baseline learns from it too, unless there is a `lesson`.
 
     `blur` is the variance that doubt about the covariate adds, in noise variances.
@@ -35,22 +35,23 @@ class Compensated(NamedTuple):
     uncertainty: float
     pose: Pose
     covariate_c: float
+    covered: bool = True  # If not, the basis must grow first.
     blur: float = 0.0
     lesson: Singles | None = None
     registered: Singles | None = None
     told_c: float | None = None  # The temperature that a guided fit started from.
-    covered: bool = True  # If not, the basis must grow first.
+
+    @property
+    def familiar(self) -> bool:
+        return self.uncertainty < FAMILIAR
 
 
-class Assessed(NamedTuple):
+@dataclass(slots=True)
+class Assessed:
     fit: Compensated
     noise: float
     surprise: Surprise
     odd: bool
-
-    @property
-    def familiar(self) -> bool:
-        return self.fit.uncertainty < 1
 
 
 def packed(learnt: StepFilter) -> Learnt:
@@ -58,7 +59,7 @@ def packed(learnt: StepFilter) -> Learnt:
     return basis.bumps, basis.prior.packed, model.coefficients, model.covariance
 
 
-@dataclass
+@dataclass(slots=True)
 class Compensator:
     """With no guide, the stretch is the covariate: it is a finer thermometer than any probe."""
 
@@ -72,13 +73,13 @@ class Compensator:
     last_step_rad: float
     pose: Pose
     covariate_c: float
-    echoless: bool = False
+    echoless: bool = False  # Only a reading that registers shows that the echoes are back.
+    fixed: Fixed = field(init=False)
 
-    @cached_property
-    def fixed(self) -> Fixed:
+    def __post_init__(self) -> None:
         geometry = self.band.geometry
         probes = directions_of(self.reference, geometry)
-        return probes, self.patterns, self.taps, geometry, self.spread, self.last_step_rad
+        self.fixed = probes, self.patterns, self.taps, geometry, self.spread, self.last_step_rad
 
     def accept(self, compensated: Compensated) -> None:
         stretch, delay, gain, misfit = compensated.pose
@@ -108,8 +109,7 @@ class Compensator:
                 delay,
                 self.pose.gain,
             )
-            fit = residual, covariates, uncertainty, Pose(*pose), covariate_c
-            return Compensated(*fit, covered=covered)
+            return Compensated(residual, covariates, uncertainty, Pose(*pose), covariate_c, covered)
 
         stretch, (_, delay, gain, misfit) = STRETCH_PER_C * guess_c, self.pose
         expected = Expected(Pose(stretch, delay, gain, misfit), against_leap)
@@ -143,8 +143,8 @@ class Compensator:
 
     def front_holds(self, learnt: StepFilter, envelope: Singles, weights: Singles) -> bool:
         """Damage leaves the trace in front of it as it was. A failed sensor or trigger does not."""
-        registered, echoes = self.in_last_pose(learnt, envelope, self.covariate_c)
-        both = np.array([echoes, registered - echoes], np.float64)
+        echoes = self.echoes_at(learnt, self.covariate_c)
+        both = np.array([echoes, self.at_last_gain(envelope, self.pose.place) - echoes], np.float64)
         seen, missed = np.cumsum(power(both)[:, weights > 0], axis=1)
         return bool((missed < _UNCHANGED * seen)[_FRONT_BURSTS * self.band.burst_cells :].any())
 
@@ -152,13 +152,13 @@ class Compensator:
         self, learnt: StepFilter, envelope: Singles, weights: Singles
     ) -> Compensated | Verdict:
         """Interference, or a great change: either way, keep the last pose and judge later."""
-        registered, echoes = self.in_last_pose(learnt, envelope, self.covariate_c)
+        registered = self.at_last_gain(envelope, self.pose.place)
+        echoes = self.echoes_at(learnt, self.covariate_c)
         probes = directions_of(echoes, self.band.geometry) if self.guide else self.fixed[0]
         echoes = echoes * np.tile(weights > 0, 2)
         gone = dot(registered, echoes) < _GONE * dot(echoes, echoes)
-        # Once they have gone, only a reading that registers shows that they are back.
-        self.echoless |= gone and not self.front_holds(learnt, envelope, weights)
-        if self.echoless or self.faint(envelope):
+        gone = gone and not self.front_holds(learnt, envelope, weights)
+        if gone or self.echoless or self.faint(envelope):
             return Verdict.NO_ECHO
         _, residual, covariates, uncertainty = subtract(
             packed(learnt), self.fixed, probes, registered, weights, self.covariate_c
@@ -173,12 +173,10 @@ class Compensator:
             moved = STRETCH_PER_C * (covariate_c - self.covariate_c)
         return self.pose.stretch + moved, self.pose.delay
 
-    def in_last_pose(
-        self, learnt: StepFilter, envelope: Singles, covariate_c: float
-    ) -> tuple[Singles, Singles]:
-        """The reading in that pose at this temperature, and the echoes that it should show."""
-        shaped = shape(warp(envelope, self.band.geometry, *self.place_at(covariate_c)), self.taps)
-        covariates = learnt.basis.at(covariate_c)[0]
-        # Without firm echoes, the mean of the baselines may be unlike any one of them.
-        learnt_echoes = (self.reference + learnt.model.predict(covariates)).astype(np.float32)
-        return divide(shaped, self.pose.gain), learnt_echoes
+    def at_last_gain(self, envelope: Singles, place: tuple[float, float]) -> Singles:
+        return divide(shape(warp(envelope, self.band.geometry, *place), self.taps), self.pose.gain)
+
+    def echoes_at(self, learnt: StepFilter, covariate_c: float) -> Singles:
+        """Without firm echoes, the mean of the baselines may be unlike any one of them."""
+        change = learnt.model.predict(learnt.basis.at(covariate_c)[0])
+        return (self.reference + change).astype(np.float32)

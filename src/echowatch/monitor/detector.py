@@ -12,11 +12,12 @@ from echowatch.monitor.alignment import last_cell, live_cells
 from echowatch.monitor.assessment import Assessor
 from echowatch.monitor.compensation import Assessed
 from echowatch.monitor.ghosts import best_row, pose_to_undo
+from echowatch.monitor.guide import stretch_rests_on
 from echowatch.monitor.interference import Interference
 from echowatch.monitor.leeway import leeway_of
 from echowatch.monitor.noise import Cells, cautious
 from echowatch.monitor.outcome import Verdict
-from echowatch.monitor.reading import Evidence, Reading, Scored
+from echowatch.monitor.reading import Evidence, Indicated, Reading, Scored
 from echowatch.monitor.second_look import SecondLook, lift
 from echowatch.monitor.strain import temper
 from echowatch.monitor.thermometer import Coverage
@@ -29,7 +30,7 @@ _FADED = 0.7  # A lower gain is checked.
 _REFRESH = 16  # Readings between updates of the noise profile and the leeway.
 
 
-@dataclass
+@dataclass(slots=True)
 class Detector:
     band: Band
     assessor: Assessor
@@ -50,11 +51,9 @@ class Detector:
     peak_score: float = 0.0
     second_look: SecondLook | None = None
 
-    def observe(
-        self, reading: Reading, masked: Flags, allowance: Singles, largest_sigmas: float
-    ) -> Scored | Verdict:
-        """Compensate a reading and learn from it. The rest describe the known indications."""
-        cells = Cells(*self.assessor.noise.unmasked(masked, largest_sigmas), allowance)
+    def observe(self, reading: Reading, indicated: Indicated) -> Scored | Verdict:
+        """Compensate a reading and learn from it."""
+        cells = self.assessor.noise.cells(indicated)
         assessed = self.assessor.assess(self.learnt, reading, cells)
         if isinstance(assessed, Verdict):
             return assessed
@@ -68,7 +67,8 @@ class Detector:
             result = self._release([*held, reading], assessed.fit.residual, cells)
         else:
             result = self._learn(reading, assessed, cells)
-        self._score(masked)
+        covariates = result.covariates if isinstance(result, Scored) else self._covariates()
+        self._score(indicated.masked, covariates)
         if self.doubt_c and self.learnt.bank.updates % _REFRESH == 0:
             suspect = self.score > self.assessor.chance + _TELLING
             self.leeway = leeway_of(self.learnt, self.coverage, self.doubt_c, suspect)
@@ -78,21 +78,32 @@ class Detector:
         """Left out, a large step would bend the baseline between old and new temperatures."""
         self.learnt.accept_step(row)
         self.assessor.previous_share = 0.0
-        self._score(masked)
+        self._score(masked, self._covariates())
 
-    def regauge(self, cell: int, masked: Flags, threshold: float) -> None:
-        """A change of a large echo passes in part for one of pose, and shows at the others."""
+    def note_damage(self, masked: Flags) -> None:
+        live, reference = live_cells(self.band, self.last_cell), self.assessor.compensator.reference
+        if self.brightness.any() and stretch_rests_on(self.band, reference, live, masked):
+            self.assessor.thermometer.stop_judging()
+
+    def regauge(self, cell: int, masked: Flags, threshold: float) -> int | None:
+        """Return the cell that changed, if its step has gone into the baseline.
+
+        A change of a large echo passes in part for one of pose, and shows at the others.
+        """
         bank, probes = self.learnt.bank, self.assessor.compensator.fixed[0]
         row = best_row(bank.sums, bank.evidence, self.discounts, cell, 0)
         if row < bank.settled or not self.brightness.any():
-            return
+            return None
         weights = self.assessor.noise.weights * ~masked * np.float32(bank.evidence[row] / 2)
         step = bank.sums[row] / np.float32(bank.evidence[row])
         places = (cell, self.brightness * ~masked)
-        shift = pose_to_undo(step, probes, weights, *places, self.band.burst_cells, threshold)
-        if shift is not None:
-            self.learnt.shift_step(row, shift * np.tile(self.assessor.noise.weights > 0, 2))
-            self.accept_step(row, masked)
+        undo = pose_to_undo(step, probes, weights, *places, self.band.burst_cells, threshold)
+        if not undo:
+            return None
+        shift, changed = undo
+        self.learnt.shift_step(row, shift * np.tile(self.assessor.noise.weights > 0, 2))
+        self.accept_step(row, masked)
+        return changed
 
     def evidence(self) -> Evidence:
         learnt, noise = self.learnt, self.assessor.noise
@@ -106,7 +117,9 @@ class Detector:
         return self.assessor.thermometer.label(self.coverage)
 
     def baseline(self) -> Floats:
-        return self.assessor.compensator.reference + self.learnt.model.predict(self._covariates())
+        return self.assessor.compensator.echoes_at(
+            self.learnt, self.assessor.compensator.covariate_c
+        )
 
     def step_variance(self, readings: int) -> float:
         """Of a step's size after so many more readings at this temperature, in noise variances."""
@@ -119,21 +132,23 @@ class Detector:
     def _covariates(self) -> Doubles:
         return self.learnt.basis.at(self.assessor.compensator.covariate_c)[0]
 
-    def _score(self, masked: Flags) -> None:
+    def _score(self, masked: Flags, covariates: Doubles) -> None:
         model, bank, assessor = self.learnt.model, self.learnt.bank, self.assessor
         weights, spread = assessor.noise.weights, assessor.compensator.spread
         self.discounts, self.score = self.wander.score(
             bank, weights, masked, self.score, self.band.burst_cells, spread
         )
         if self.second_look:
-            self.second_look.review(self.score, self.learnt, self.discounts, weights, masked)
+            self.second_look.review(
+                self.band, self.score, self.learnt, self.discounts, weights, masked
+            )
             self.peak_score = lift(self.score, self.second_look.scores)
         else:
             self.peak_score = largest(self.score)
         if self.peak_score > (least := assessor.chance + _TELLING):
             self.peak_score = temper(
                 self.score, least, masked, weights, model.coefficients, model.covariance,
-                self._covariates(), self.learnt.basis.prior.height, bank.absorbed, bank.evidence,
+                covariates, self.learnt.basis.prior.height, bank.absorbed, bank.evidence,
                 bank.sums, self.discounts,
             )  # fmt: skip
 
@@ -149,7 +164,8 @@ class Detector:
         return result
 
     def _learn(self, reading: Reading, assessed: Assessed, cells: Cells) -> Scored | Verdict:
-        assessor, (fit, plain, surprise, _) = self.assessor, assessed
+        assessor, fit = self.assessor, assessed.fit
+        plain, surprise = assessed.noise, assessed.surprise
         if surprise.fresh_level > _DROWNED:
             # Damage repeats from one reading to the next, and this has not.
             assessor.compare_with(fit.residual)

@@ -61,7 +61,7 @@ def same_setup(known: Setup, other: Setup) -> bool:
     )
 
 
-@dataclass
+@dataclass(slots=True)
 class Gate:
     """Remembers recent traces, since a frozen instrument repeats one with new times."""
 

@@ -16,6 +16,7 @@ _BEHIND, _BEHIND_ECHO, _NEARBY, _IN_FRONT, _IN_FRONT_ECHO = 0.1, 1.0, 0.06, 0.00
 _SWING = 2.5  # A ghost can turn with temperature, and so move by twice its size.
 _GHOST_SCORE = 11.0
 _SURER, _MOST_SUSPECTS = 4.0, 6  # Scores summed over cells, by which another echo must fit better.
+_ROUGH = 5.0  # In thresholds: what a fit to the right echo may leave.
 _CHANCE = 4.0  # A score that noise seldom passes.
 # Shadows unsettle registration, which can show at any large echo, and at any later time.
 _BRIGHT, _AT_ECHOES = 0.15, 0.1
@@ -29,24 +30,32 @@ def pose_to_undo(
     brightness: Singles,
     reach: int,
     threshold: float,
-) -> Singles | None:
-    """What to add to a step, if registration has spread one echo's change over the others.
+) -> tuple[Singles, int] | None:
+    """What to add to a step, and whose change it is, if registration has spread one echo's.
 
     The weights turn a cell's squared step into its score.
     """
-
     change = 2 * float(power(step)[apparent] * weights[apparent])
 
     def without(cell: int) -> tuple[float, Singles, Singles]:
         others = weights * (np.abs(np.arange(weights.size) - cell) > reach)
         fitting, prior = sparing(weights, cell, reach, change), free(len(directions))
         rest = project_out(step.copy(), directions, directions, fitting, prior, np.inf)[1]
-        return float(power(rest) @ others) + _SURER * (cell != apparent), rest, others
+        # Of two echoes either fits, and the fit to the readings has already chosen between them.
+        unexplained = max(_beyond_chance(rest, others) - _ROUGH * threshold, 0.0)
+        handicap = _SURER * (1 + unexplained) * (cell != apparent)
+        return float(power(rest) @ others) + handicap, rest, others
 
     suspects = [apparent, *peaks(brightness * (brightness > _BRIGHT), reach, _MOST_SUSPECTS)]
     _, rest, others = min(map(without, suspects), key=itemgetter(0))
-    before, after = (np.maximum(power(one) * others - _CHANCE, 0).sum() for one in (step, rest))
-    return rest - step if after < min(before / 3, before - threshold / 4) else None
+    before, after = _beyond_chance(step, others), _beyond_chance(rest, others)
+    if not after < min(before / 3, before - threshold / 4):
+        return None
+    return rest - step, int((power(rest) * (weights - others)).argmax())
+
+
+def _beyond_chance(step: Singles, weights: Singles) -> float:
+    return float(np.maximum(power(step) * weights - _CHANCE, 0).sum())
 
 
 def peaks(sizes: Floats, reach: int, most: int) -> list[int]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from echowatch.dsp.arrays import Doubles, Singles, power
+from echowatch.dsp.arrays import Doubles, Flags, Singles, power
 from echowatch.dsp.compile import kernel
 from echowatch.dsp.envelope import Band
 from echowatch.dsp.projection import free, project_out
@@ -28,9 +28,10 @@ _ANCHOR = 5.0  # Times the upper quartile of the trace's envelope.
 # Deviations of the delay in cells, of gain and phase between readings, and of the pass band.
 _DELAY, _GAIN, _PASS_BAND = 0.05, 0.1, 0.1
 _SLOPE_DOUBT = 0.3
+_RESTS_ON = 3.0  # Times the wobble.
 
 
-@dataclass
+@dataclass(slots=True)
 class Guide:
     """Stretch is expected to be zero at `origin_c`. `anchors` is 1 at the largest echoes.
 
@@ -88,6 +89,14 @@ def wobble_rad(band: Band, reference: Singles, live: Singles) -> float:
         directions[STRETCH].copy(), others, others, weights, free(POSE_DIRECTIONS - 1), np.inf
     )
     return floor / float(np.sqrt(power(own) @ weights + 1e-30)) * math.tau * band.end_cycles
+
+
+def stretch_rests_on(band: Band, reference: Singles, live: Singles, masked: Flags) -> bool:
+    """Whether a defect in these cells could move the stretch as a change of temperature does."""
+    rest = live * ~masked
+    return not rest.any() or (
+        wobble_rad(band, reference, rest) > _RESTS_ON * wobble_rad(band, reference, live)
+    )
 
 
 @kernel

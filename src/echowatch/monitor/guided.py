@@ -7,7 +7,7 @@ from echowatch.dsp.cycles import TOLD, Expected, register
 from echowatch.dsp.projection import CENTRE, STIFFNESS, blank, free, project_out, weighted_power
 from echowatch.dsp.registration import GAIN, TILT, Pose, Problem
 from echowatch.dsp.step_filter import StepFilter
-from echowatch.monitor.compensation import Compensated, Compensator, packed
+from echowatch.monitor.compensation import FAMILIAR, Compensated, Compensator, packed
 from echowatch.monitor.guide import DOMINANT, Guide, blend_probes
 from echowatch.monitor.outcome import Verdict
 from echowatch.monitor.prediction import LOST, WARMING, predict
@@ -20,7 +20,7 @@ _LEASH_C, _ATLAS_LEASH_C = 2.0, 1.0
 _LOOSENING = 0.01
 _ASTRAY = 0.3  # A last step in gain or phase.
 _AMONG_NOISE = 0.001  # What a template holds between the anchors is then mostly its own error.
-_SPOILT, _SLIP = 0.3, 1.0  # A misfit, and a delay in cells, that no healthy reading shows.
+_DRAWN, _SLIP = 0.3, 1.0  # A misfit, and a delay in cells, that no healthy reading shows.
 
 
 def compensate(
@@ -55,9 +55,9 @@ def compensate(
             fit = register(envelope, problem, Expected(expected, TOLD), start)
             if np.abs(fit.amounts[GAIN:TILT]).max() < _ASTRAY:
                 break
-        foreseen = uncertainty < 1 or compensator.faint(envelope)
+        foreseen = uncertainty < FAMILIAR or compensator.faint(envelope)
         # A huge new echo draws the fit to itself, so the last pose is the better one.
-        drawn = fit.pose.misfit > _SPOILT or abs(fit.pose.delay - last.delay) > _SLIP
+        drawn = fit.pose.misfit > _DRAWN or abs(fit.pose.delay - last.delay) > _SLIP
         lost = not fit.pose.misfit < LOST or (
             drawn and compensator.front_holds(learnt, envelope, weights)
         )
@@ -89,6 +89,6 @@ def compensate(
     blank(lesson, weights)
     blank(residual, weights)
     return Compensated(
-        residual, covariates, learnt.model.uncertainty(covariates), fit.pose, covariate_c,
+        residual, covariates, learnt.model.uncertainty(covariates), fit.pose, covariate_c, True,
         float(blur / precisions[WARMING]), lesson, registered, told_c,
     )  # fmt: skip

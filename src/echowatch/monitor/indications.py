@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from echowatch.dsp.arrays import Flags, Floats, Singles, power
+from echowatch.dsp.arrays import Flags, Floats, power
 from echowatch.monitor.ghosts import best_row, raise_allowance, strongest_new
 from echowatch.monitor.outcome import Axis, Indication
-from echowatch.monitor.reading import Evidence, Reading, Scored
+from echowatch.monitor.reading import Evidence, Indicated, Reading, Scored
 from echowatch.monitor.shadow import allow_for_shadow, shadow_of
 from echowatch.monitor.sizing import Sizer
 
@@ -20,7 +20,7 @@ _LARGE_SIGMAS, _LARGE_GROWTH, _WELL_MEASURED = 5.0, 0.1, 400.0
 _SIGNIFICANT = 0.3  # Of the largest change in the trace.
 
 
-@dataclass
+@dataclass(slots=True)
 class Track:
     number: int
     position: float  # In cells.
@@ -58,30 +58,23 @@ class Track:
         )
 
 
-@dataclass
-class Tracker:
-    """`allowance` is the change at each cell that the known indications can account for."""
-
+@dataclass(slots=True)
+class Tracker(Indicated):
     reach: int  # Cells on each side of an indication that belong to it.
     tracks: list[Track]
-    masked: Flags
-    allowance: Singles
 
     @classmethod
     def empty(cls, cells: int, burst_cells: int) -> Tracker:
-        return cls(burst_cells + 1, [], np.zeros(cells, bool), np.zeros(cells, np.float32))
-
-    @property
-    def largest_sigmas(self) -> float:
-        return max([abs(track.sizer.echo) for track in self.tracks], default=0.0)
+        return cls(np.zeros(cells, bool), np.zeros(cells, np.float32), 0.0, burst_cells + 1, [])
 
     def measure(self, reading: Reading, scored: Scored, evidence: Evidence) -> bool:
         """Update the indications' sizes. Return whether they are due a closer look."""
-        known, jumped = len(self.tracks), False
+        known, jumped, self.largest_sigmas = len(self.tracks), False, 0.0
         for track in self.tracks:
             before = track.sizer.echo
             track.sizer.update(scored, evidence)
             jumped |= abs(track.sizer.echo - before) > _LARGE_GROWTH * abs(before)
+            self.largest_sigmas = max(self.largest_sigmas, abs(track.sizer.echo))
         young = known and reading.number - self.tracks[-1].first_reading < YOUNG_READINGS
         return bool(young or jumped or reading.number % REVIEW_READINGS == 0)
 
@@ -100,17 +93,25 @@ class Tracker:
             if track.shading:
                 allow_for_shadow(self.allowance, baseline, track.shading * track.amplitude)
 
-    def review(self, reading: Reading, evidence: Evidence, threshold: float) -> int:
+    def review(
+        self, reading: Reading, evidence: Evidence, threshold: float, accepted: int | None = None
+    ) -> int:
         """Follow the known indications and open new ones.
 
+        `accepted` is a cell whose new step is in the baseline, and so can gather no more evidence.
         Return the onset of a large step that the baseline should accept, or -1.
         """
         for track in self.tracks:
             self._follow(track, evidence, threshold)
         while len(self.tracks) < MOST_TRACKS:
-            if (cell := self.strongest_new(evidence, threshold)) < 0:
+            cell = self.strongest_new(evidence, threshold)
+            if cell < 0 and accepted is not None:
+                cell = accepted
+            if cell < 0:
                 break
+            accepted = None
             self._open(reading, evidence, threshold, cell, _best_onset(evidence, cell))
+        self.largest_sigmas = max((abs(track.sizer.echo) for track in self.tracks), default=0.0)
         return self._large_step(evidence)
 
     def _follow(self, track: Track, evidence: Evidence, threshold: float) -> None:

@@ -24,7 +24,7 @@ from echowatch.monitor.reading import Reading
 from echowatch.monitor.thermometer import plausible_c
 
 
-@dataclass
+@dataclass(slots=True)
 class Intake:
     setup: Setup
     gate_s: float | None

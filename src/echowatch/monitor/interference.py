@@ -14,7 +14,7 @@ _ALARMING = 17.0  # A young onset's score must be this far above chance.
 _UNLIKELY = 1e-6  # Per reading.
 
 
-@dataclass
+@dataclass(slots=True)
 class Interference:
     rate: float  # The part of recent readings that were odd.
     coincidence: float = 1.0  # The chance that bursts would repeat as the latest peaks have.

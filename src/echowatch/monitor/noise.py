@@ -1,7 +1,7 @@
 """How noisy each cell is, how noisy the channel is today, and whether a reading is odd."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from echowatch.dsp.arrays import Doubles, Flags, Singles, largest
 from echowatch.dsp.compile import kernel
 from echowatch.dsp.warp import smooth
+from echowatch.monitor.reading import Indicated
 
 _MEMORY = 2000  # Readings over which each cell's variance is averaged.
 _LEVEL_MEMORY = 48
@@ -31,7 +32,8 @@ def cautious[Variance: (float, Doubles)](noise: float, uncertainty: Variance) ->
     return noise + 0.5 * uncertainty**2 / (uncertainty + noise)
 
 
-class Cells(NamedTuple):
+@dataclass(slots=True)
+class Cells:
     """How each cell counts, given the known indications."""
 
     weights: Singles  # For registration.
@@ -50,7 +52,7 @@ class Surprise(NamedTuple):
     persistence: float  # The part shared with the previous reading.
 
 
-@dataclass
+@dataclass(slots=True)
 class Noise:
     """Variances are per component, at the baselines' gain, and in the registered reading."""
 
@@ -61,6 +63,7 @@ class Noise:
     level: float
     variance: Singles
     weights: Singles
+    _cells: tuple[object, Cells] | None = field(init=False, default=None)
 
     @classmethod
     def start(
@@ -70,20 +73,18 @@ class Noise:
         noise.refresh(live)
         return noise
 
-    def __post_init__(self) -> None:
-        self._unmasked = (b"", 0), (self.weights, self.weights)
+    def cells(self, indicated: Indicated) -> Cells:
+        """In registration, an indication counts as noise of about its own size.
 
-    def unmasked(self, masked: Flags, damage_sigmas: float) -> tuple[Singles, Singles]:
-        """Registration weights, and 1 for each cell that shows noise alone.
-
-        An indication counts as noise of about its own size. With no weight at all, a small defect
-        on one of two welds would free the stretch.
+        With no weight at all, a small defect on one of two welds would free the stretch.
         """
-        doublings = math.frexp(max(damage_sigmas, _LEAST_DAMAGE))[1]
-        if (key := (masked.tobytes(), doublings)) != self._unmasked[0]:
+        doublings = math.frexp(max(indicated.largest_sigmas, _LEAST_DAMAGE))[1]
+        key = indicated.masked.tobytes(), doublings
+        if not self._cells or self._cells[0] != key:
             share = 2 * 0.25**doublings
-            self._unmasked = key, _unmasked(self.variance, self.weights, masked, share)
-        return self._unmasked[1]
+            weights, quiet = _unmasked(self.variance, self.weights, indicated.masked, share)
+            self._cells = key, Cells(weights, quiet, indicated.allowance)
+        return self._cells[1]
 
     def learn(self, residual: Singles, variance: float, quiet: Singles) -> None:
         self.readings += 1
@@ -99,7 +100,7 @@ class Noise:
         self.variance, self.weights = _profile(
             self.measured, self.kept, live, _SMOOTHING, doubt, self.floor
         )
-        self._unmasked = (b"", 0), self._unmasked[1]
+        self._cells = None
 
 
 @kernel

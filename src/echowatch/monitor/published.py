@@ -20,7 +20,7 @@ from echowatch.monitor.alignment import (
     overall_stretch,
 )
 from echowatch.monitor.outcome import Verdict
-from echowatch.monitor.reading import Evidence, Reading, Scored
+from echowatch.monitor.reading import Evidence, Indicated, Reading, Scored
 from echowatch.monitor.thermometer import Coverage
 
 THRESHOLD = 30.0
@@ -147,7 +147,7 @@ class PublishedDetector:
             base.values[-1], coverage, np.zeros(band.cells, np.float32),
         )  # fmt: skip
 
-    def observe(self, reading: Reading, *_indicated: object) -> Scored | Verdict:
+    def observe(self, reading: Reading, _indicated: Indicated) -> Scored | Verdict:
         band = self.band
         registered = self.stretcher.apply(band, reading.values)
         stretch = self.stretcher.stretch

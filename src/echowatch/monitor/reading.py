@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from echowatch.dsp.arrays import Doubles, Singles
+from echowatch.dsp.arrays import Doubles, Flags, Singles
 from echowatch.dsp.glr import OnsetBank
 from echowatch.dsp.regression import Regression
 
@@ -17,6 +17,15 @@ class Reading:
     time: float
     temperature_c: float | None
     values: Singles
+
+
+@dataclass(slots=True)
+class Indicated:
+    """What a detector must know of the open indications."""
+
+    masked: Flags  # Their cells.
+    allowance: Singles  # The change at each cell that they can account for.
+    largest_sigmas: float
 
 
 @dataclass(slots=True)

@@ -4,29 +4,46 @@ A look-alike at the wrong temperature would raise a false alarm. A large defect 
 draws the fit to itself, and would be blamed on another echo, or learnt as a new temperature.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from echowatch.dsp.arrays import Doubles, Singles, power
 from echowatch.dsp.projection import weighted_power
 from echowatch.dsp.step_filter import StepFilter
-from echowatch.monitor.compensation import Assessed, Compensator
+from echowatch.monitor.compensation import FAMILIAR, Assessed, Compensator
 from echowatch.monitor.ghosts import peaks
 from echowatch.monitor.noise import sparing
 from echowatch.monitor.outcome import Verdict
 
 _ELSEWHERE_C = 1.0
 _ECHO_POWER, _NOISE_POWER = 25.0, 8.0  # In noise variances.
-_SUSPECTS, _RESIZED = 2, 0.1  # Places to leave out in turn, if their echo has changed by this part.
+_SUSPECTS, _RESIZED = (
+    2,
+    0.04,
+)  # Places to leave out in turn, if their echo has changed by this part.
 # Parts of the echoes: their energy that has changed, and their cells that have not.
 _LARGE, _INTACT = 0.05, 0.35
+_ALONE = 0.15  # The least part of its echo by which a lone change counts.
 _FEWEST_BURSTS = 0.5
 _SURE_SIGMAS = 10.0
+_SHADOW = 0.5  # The most that a defect takes from the highest echo, as a part of its own.
+_GAIN_STEP, _SLIP = 0.02, 0.5  # What a healthy reading keeps within: a part, and cells of delay.
 
 
-@dataclass
+class Blame(NamedTuple):
+    """A fit, taken as a defect at one cell. `changes` is how far each cell is from healthy."""
+
+    assessed: Assessed
+    cell: int
+    changes: Singles
+    cost: float
+
+
+@dataclass(slots=True)
 class Rivals:
     """`fit_at` assesses the reading from a temperature, with these weights for registration."""
 
@@ -42,60 +59,88 @@ class Rivals:
         rival = self._familiar_fit(place_c, self.weights)
         return rival if rival and not rival.odd else None
 
-    def damaged_at(self, place_c: float, first: Assessed | Verdict) -> Assessed | None:
-        """An echo's size needs no exact pose, so it shows what to leave out of the fit."""
+    def damaged_at(self, place_c: float, told: bool, first: Assessed | Verdict) -> Assessed | None:
+        """`told` says that the place comes from a thermometer, and not from the last reading."""
         if not self._knows(place_c):
             return None
-        seen, echoes = self.compensator.in_last_pose(self.learnt, self.envelope, place_c)
+        fitted = first if isinstance(first, Assessed) else None
+        echoes, resized = self._resized(place_c, fitted)
         burst = self.compensator.band.burst_cells
-        # In double precision, since a reading may be absurdly large.
-        now, sizes = np.sqrt(power(np.array([seen, echoes], np.float64)) * self.weights)
-        resized = (now - sizes) ** 2
-        resized *= resized > np.maximum(_RESIZED * sizes, _SURE_SIGMAS) ** 2
         suspects = [(cell, resized[cell]) for cell in peaks(resized, burst, _SUSPECTS)]
-        odd = first if isinstance(first, Assessed) and first.odd else None
-        if odd:
-            amiss = weighted_power(odd.fit.residual, self.weights)
-            suspects.append((int(amiss.argmax()), amiss.max()))
+        odd = None
+        if fitted and fitted.odd:
+            amiss = self._amiss(fitted)
+            odd = self._blame(fitted, int(amiss.argmax()), echoes)
+            suspects.append((odd.cell, amiss.max()))
         rivals = [
-            (rival, cell)
+            self._blame(rival, cell, echoes)
             for cell, change in suspects
             if (rival := self._familiar_fit(place_c, sparing(self.weights, cell, burst, change)))
+            and not self._slipped(rival)
         ]
         if not rivals:
             return None
-        best, cell = min(rivals, key=lambda one: self._changes(one[0]).sum())
-        if odd:
-            before, after = self._changes(odd), self._changes(best)
-            elsewhere = np.abs(np.arange(before.size) - cell) > burst
-            if after.sum() < before.sum() and after @ elsewhere < before @ elsewhere / 2:
-                return best
-        return best if self._changed_in_part(best, sizes**2, resized) else None
+        best = min(rivals, key=lambda one: one.cost)
+        elsewhere = np.abs(np.arange(echoes.size) - best.cell) > burst
+        left = best.changes @ elsewhere
+        if odd and best.cost < odd.cost and left < odd.changes @ elsewhere / 2:
+            return best.assessed
+        changed = np.minimum(self._amiss(best.assessed), resized)
+        alone = left < burst / 2 and changed[best.cell] > _ALONE**2 * echoes[best.cell]
+        if alone and (told or not fitted or self._slipped(fitted)) and not odd:
+            return best.assessed
+        large = changed.sum() > _LARGE * echoes.sum()
+        return best.assessed if large and self._partly_intact(best.assessed, echoes) else None
+
+    def _resized(self, place_c: float, first: Assessed | None) -> tuple[Doubles, Doubles]:
+        """The echoes' power, and the square of any change in size that no shift explains.
+
+        A size needs no exact pose, so it shows what to leave out of the fit.
+        """
+        compensator = self.compensator
+        places = [compensator.place_at(place_c), *([first.fit.pose.place] if first else [])]
+        traces = [compensator.echoes_at(self.learnt, place_c)]
+        traces += [compensator.at_last_gain(self.envelope, place) for place in places]
+        # In double precision, since a reading may be absurdly large.
+        sizes = np.sqrt(power(np.array(traces, np.float64)) * self.weights)
+        change = np.abs(sizes[1:] - sizes[0]).min(axis=0)
+        return sizes[0] ** 2, change**2 * (change > np.maximum(_RESIZED * sizes[0], _SURE_SIGMAS))
 
     def _familiar_fit(self, place_c: float, weights: Singles) -> Assessed | None:
-        """A fit that strays must not grow the basis, nor declare the echoes gone."""
-        echoless = self.compensator.echoless
+        """A fit that strays must not grow the basis."""
         rival = self.fit_at(self.learnt.borrowed(), place_c, weights)
-        self.compensator.echoless = echoless
         if isinstance(rival, Verdict) or rival.fit.covariates.size > self.learnt.basis.size:
             return None
-        return rival if rival.familiar else None
+        return rival if rival.fit.familiar else None
 
     def _knows(self, place_c: float) -> bool:
         covariates, _, covered = self.learnt.basis.at(place_c)
-        return covered and self.learnt.model.uncertainty(covariates) < 1
+        return covered and self.learnt.model.uncertainty(covariates) < FAMILIAR
 
-    def _changes(self, assessed: Assessed) -> Singles:
-        """Their sum grows with how much of the trace has changed, and hardly with how far."""
-        amiss = weighted_power(assessed.fit.residual, self.weights) / assessed.noise
-        return np.log(np.maximum(amiss / _NOISE_POWER, 1), dtype=np.float32)
+    def _slipped(self, assessed: Assessed) -> bool:
+        return abs(assessed.fit.pose.delay - self.compensator.pose.delay) > _SLIP
 
-    def _changed_in_part(self, assessed: Assessed, echoes: Doubles, resized: Doubles) -> bool:
-        """No temperature changes so much while it leaves so many echoes just as they were."""
-        amiss = weighted_power(assessed.fit.residual, self.weights)
-        clear = amiss[echoes > _ECHO_POWER * assessed.noise]
+    def _amiss(self, assessed: Assessed) -> Singles:
+        return weighted_power(assessed.fit.residual, self.weights)
+
+    def _blame(self, assessed: Assessed, cell: int, echoes: Doubles) -> Blame:
+        """The cost grows with how much of the trace has changed, and hardly with how far.
+
+        Of two echoes, either may seem to have changed, but the wrong one takes a step in gain.
+        """
+        amiss, burst = self._amiss(assessed), self.compensator.band.burst_cells
+        usual = np.full(amiss.size, _NOISE_POWER * assessed.noise)
+        shadow = min(_SHADOW**2 * amiss[cell] / (echoes.max() + 1e-30), _ALONE**2)
+        usual[cell + burst :] += shadow * echoes[cell + burst :]
+        changes = np.log(np.maximum(amiss / usual, 1), dtype=np.float32)
+        step = (abs(assessed.fit.pose.gain / self.compensator.pose.gain) - 1) / _GAIN_STEP
+        return Blame(assessed, cell, changes, float(changes.sum()) + burst * math.log1p(step**2))
+
+    def _partly_intact(self, assessed: Assessed, echoes: Doubles) -> bool:
+        """No temperature changes much while it leaves so many echoes just as they were."""
+        clear = self._amiss(assessed)[echoes > _ECHO_POWER * assessed.noise]
         intact = np.count_nonzero(
             clear < _NOISE_POWER * (assessed.noise + assessed.fit.uncertainty)
         )
         enough = max(_INTACT * clear.size, _FEWEST_BURSTS * self.compensator.band.burst_cells)
-        return bool(np.minimum(amiss, resized).sum() > _LARGE * echoes.sum() and intact > enough)
+        return bool(intact > enough)

@@ -29,7 +29,7 @@ _FASTEST, _SLOW_RAD_C = 1.15, 0.02
 _MOST_BUMPS = 48  # The cost grows as their cube.
 
 
-@dataclass
+@dataclass(slots=True)
 class SecondLook:
     """`scores` holds what the looks found. It fades.
 
@@ -39,17 +39,17 @@ class SecondLook:
     scores: Singles
     handicaps: Singles
     baselines: int
-    band: Band
     chance: float  # The usual highest score of one onset.
     wait: int = 0
 
     @classmethod
-    def start(cls, band: Band, baselines: int, chance: float) -> SecondLook:
-        scores, handicaps = np.zeros((2, band.cells), np.float32)
-        return cls(scores, handicaps, baselines, band, chance)
+    def start(cls, cells: int, baselines: int, chance: float) -> SecondLook:
+        scores, handicaps = np.zeros((2, cells), np.float32)
+        return cls(scores, handicaps, baselines, chance)
 
     def review(
         self,
+        band: Band,
         score: Singles,
         learnt: StepFilter,
         discounts: Doubles,
@@ -62,15 +62,15 @@ class SecondLook:
             _fade(self.scores, self.handicaps, masked)
             row, cell, promise, doubts = _most_promising(
                 bank.sums, bank.evidence, bank.started, bank.settled, bank.updates, self.baselines,
-                discounts, score, weights, masked, self.band.burst_cells, self.chance,
-                self.handicaps,
+                discounts, score, weights, masked, band.burst_cells, self.chance, self.handicaps,
             )  # fmt: skip
             self.wait = _PERIOD
             if row >= 0 and len(learnt.basis.bumps) <= _MOST_BUMPS:
-                self._look(learnt, row, cell, weights, promise, doubts)
+                self._look(band, learnt, row, cell, weights, promise, doubts)
 
     def _look(
         self,
+        band: Band,
         learnt: StepFilter,
         row: int,
         cell: int,
@@ -78,12 +78,12 @@ class SecondLook:
         promise: float,
         doubts: Doubles,
     ) -> None:
-        bank, model, burst = learnt.bank, learnt.model, self.band.burst_cells
+        bank, model, burst = learnt.bank, learnt.model, band.burst_cells
         step = complex(*bank.sums[row, cell :: weights.size].tolist()) / bank.evidence[row]
         fitted = (model.coefficients, model.covariance, bank.absorbed[row])
         enough, found = self.chance + _PROMISING, 0.0
         if not excess_at(*fitted, step, cell, float(weights[cell])):
-            origin, turn = self.band.geometry
+            origin, turn = band.geometry
             fastest = _SLOW_RAD_C + _FASTEST * STRETCH_PER_C * turn * abs(origin + cell)
             found = rescore(learnt, doubts, cell, weights, burst, fastest, _HOPELESS * enough)
         near = slice(cell - burst // 3, cell + burst // 3 + 1)
@@ -100,7 +100,7 @@ class SecondLook:
 def lift(score: Singles, found: Singles) -> float:
     """Raise the scores to what the looks have found, and return the highest."""
     for cell in range(score.size):
-        score[cell] = found[cell] if found[cell] > score[cell] else score[cell]
+        score[cell] = np.fmax(score[cell], found[cell])
     return largest(score)
 
 

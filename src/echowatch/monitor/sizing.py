@@ -22,7 +22,7 @@ _UNSTEADY = 0.01
 _FAMILIAR = 0.2
 
 
-@dataclass
+@dataclass(slots=True)
 class Sizer:
     """All in units of the cell's noise deviation, `sigma`."""
 

@@ -1,6 +1,7 @@
 """Turn nested dataclasses into named arrays and plain fields, and back, with no pickling."""
 
 import dataclasses
+import inspect
 from collections.abc import Callable
 from enum import Enum
 from functools import cache
@@ -81,4 +82,6 @@ def _is_record(kind: Any) -> bool:
 
 @cache
 def _field_hints(kind: Any) -> list[tuple[str, Any]]:
-    return list(get_type_hints(kind).items())
+    """A field that is no argument is derived from the others, and is not stored."""
+    arguments = inspect.signature(kind).parameters
+    return [(name, hint) for name, hint in get_type_hints(kind).items() if name in arguments]

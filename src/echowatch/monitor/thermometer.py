@@ -26,7 +26,7 @@ def plausible_c(temperature_c: float | None) -> float | None:
     return float(temperature_c)
 
 
-@dataclass
+@dataclass(slots=True)
 class Line:
     """A line from the waveform's temperature to the thermometer's, kept as running moments."""
 
@@ -79,7 +79,7 @@ class Line:
         return error_c < lenience * _AT_ODDS_C + 3 * doubt_c and not stuck
 
 
-@dataclass
+@dataclass(slots=True)
 class Coverage:
     """How many readings have been learnt at each temperature."""
 
@@ -104,7 +104,7 @@ class Coverage:
         return _BIN_C * (self.first_bin + 0.5 + np.arange(self.counts.size, dtype=np.float64))
 
 
-@dataclass
+@dataclass(slots=True)
 class Thermometer:
     """A line for each island of an atlas, since nothing ties their scales together.
 
@@ -148,11 +148,11 @@ class Thermometer:
         self.at_odds = 0 if agreed else self.at_odds + 1
         return agreed
 
-    def place_of(self, measured_c: float, otherwise_c: float) -> float:
+    def place_of(self, measured_c: float) -> float | None:
         """The waveform's temperature for this value, by the line that was learnt nearest to it."""
         lines = [line for line in self.lines if line.count >= _FEWEST and line.slope > FLATTEST]
         if not lines:
-            return otherwise_c
+            return None
         line = min(lines, key=lambda line: abs(line.measured_c - measured_c))
         return line.wave_c + (measured_c - line.measured_c) / line.slope
 
@@ -161,6 +161,11 @@ class Thermometer:
         if self.at_odds or self.last_c is None:
             return self.at_odds <= _EARLY
         return abs(measured_c - self.last_c) * self.lenience > _AT_ODDS_C
+
+    def stop_judging(self) -> None:
+        """The waveform no longer tells the temperature. A fault that it has shown still stands."""
+        if self.at_odds < _FEWEST:
+            self.lenience = math.inf
 
     def forget(self, island: int) -> None:
         if island in self.islands:

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
 
 from echowatch.dsp.compile import kernel
 
@@ -26,7 +25,6 @@ def youth_discount(age: int) -> float:
     return 1 + _YOUTH * max(0.0, 1 - age / _YOUNG_READINGS)
 
 
-@lru_cache(maxsize=16)  # Asked more than once for each reading.
 def derive_threshold(
     false_alarms_per_year: float, interval_s: float, looks: float, discounted: bool = False
 ) -> float:
@@ -36,7 +34,7 @@ def derive_threshold(
     return math.ceil(10 * math.log(max(per_year / false_alarms_per_year, 1e4))) / 10
 
 
-@dataclass
+@dataclass(slots=True)
 class Cadence:
     """The mean time between readings, which a wrong clock does not move."""
 

@@ -42,7 +42,7 @@ def symptoms_of(result: Scored | Verdict, thermometer_agrees: bool) -> list[Symp
     return symptoms
 
 
-@dataclass
+@dataclass(slots=True)
 class Suspicion:
     kind: AlarmKind
     detail: str
@@ -52,7 +52,7 @@ class Suspicion:
     absent: int = 0
 
 
-@dataclass
+@dataclass(slots=True)
 class Watch:
     """A fault must persist to be raised, and stay away to be cleared."""
 

@@ -25,7 +25,7 @@ _LEAST_DRIFT = 1e-7
 _MOST_DRIFT = 2e-4
 
 
-@dataclass
+@dataclass(slots=True)
 class Wander:
     """`tolerance` is a mean square step per component, in noise variances."""
 
