@@ -40,7 +40,7 @@ def test_a_plates_defect_gives_one_alarm_in_the_right_place():
     assert run.right, run
 
 
-@pytest.mark.parametrize("seed", [2, 30001])
+@pytest.mark.parametrize("seed", [0, 30001])
 def test_a_plates_second_defect_gives_a_second_alarm(seed):
     run = sensors.second_defect_run(seed)
     assert run.right, run
