@@ -41,6 +41,9 @@ HEALTHY = {
     "the stray modes look alike 40 C apart": draw_site(100059),
     "two close welds meet a new temperature": draw_poor_site(200461),
     "a lone weld lies too near to tell the temperature": draw_poor_site(100533),
+    "a leap with no thermometer moves both welds": draw_site(300093),
+    "interference tips a baseline into the wrong cycle": draw_site(500419),
+    "the atlas lags behind a new temperature": draw_poor_site(500277),
     "faint stray modes still steady a lone echo": Simulation(
         Pipe(
             welds_m=(6,),
@@ -108,6 +111,24 @@ def test_a_defect_on_one_of_few_welds_is_placed_there_and_keeps_its_size(seed, s
     [found] = monitor.indications
     assert found.distance_m == pytest.approx(defect.distance_m, abs=0.15)
     assert 0.4 * sigmas < found.sigmas < 2 * sigmas
+    assert not troubles(outcomes)
+
+
+ON_A_WELD = {
+    "the wrong weld would take a step in gain": (draw_site(300024), 2),
+    "its step enters the baseline on slight evidence": (draw_site(300025), 2),
+    "it shifts the stretch as heat would": (draw_poor_site(300063), 10),
+    "it is small beside two close welds": (draw_site(300075), 10),
+}
+
+
+@pytest.mark.parametrize("case", ON_A_WELD)
+def test_a_defect_that_shadows_few_welds_is_one_alarm_in_its_place(case):
+    site, percent = ON_A_WELD[case]
+    defect = Defect(300, distance_m=on_a_weld_m(site), percent=percent, shadows=True)
+    monitor, outcomes = watch(with_defect(site, defect), 400)
+    [found] = monitor.indications
+    assert found.distance_m == pytest.approx(defect.distance_m, abs=0.15)
     assert not troubles(outcomes)
 
 

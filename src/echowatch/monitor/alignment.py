@@ -19,6 +19,7 @@ STRETCH_PER_C = 1.3e-4
 # Above this misfit, a trace is mostly something other than the reference's echoes.
 _UNRELATED = 0.3
 _CLEAN = 0.005  # What a misfit may gain from one baseline to the next, besides doubling.
+_TIPPED_C = 10.0  # From what the thermometer says.
 
 
 @dataclass
@@ -95,6 +96,7 @@ def align(band: Band, readings: list[Reading]) -> Alignment:
 
     poses, registered = [Pose()] * len(readings), envelopes.copy()
     last, last_c, previous_misfit = poses[0], medoid.temperature_c, 0.0
+    tipped = np.zeros(len(readings), bool)
     # Neighbours in temperature start each other close enough to need no search.
     for i in sorted(range(len(readings)), key=lambda i: readings[i].temperature_c or 0.0):
         expected = _expected(last, last_c, readings[i].temperature_c)
@@ -109,6 +111,8 @@ def align(band: Band, readings: list[Reading]) -> Alignment:
         # Interference can tip a fit into the wrong cycle, and all that follow would stay there.
         if poses[i].misfit < 2 * previous_misfit + _CLEAN:
             last, last_c = poses[i], readings[i].temperature_c
+        elif readings[i].temperature_c is not None:
+            tipped[i] = abs(poses[i].stretch - expected.pose.stretch) > _TIPPED_C * STRETCH_PER_C
         previous_misfit = poses[i].misfit
 
     misfits = np.array([pose.misfit for pose in poses])
@@ -118,7 +122,7 @@ def align(band: Band, readings: list[Reading]) -> Alignment:
         known = np.isfinite(told_c)
         told_c[~known] = np.median(told_c[known]) if known.any() else 0.0
         return Alignment(readings, envelopes, still, told_c, medoid, False, last_cell(band, 0))
-    kept = np.flatnonzero(misfits < 2 * _UNRELATED).tolist()
+    kept = np.flatnonzero((misfits < 2 * _UNRELATED) & ~tipped).tolist()
     poses = [poses[i] for i in kept]
     end = min(last_cell(band, pose.stretch, pose.delay) for pose in poses)
     wave_c = np.array([pose.stretch for pose in poses]) / STRETCH_PER_C

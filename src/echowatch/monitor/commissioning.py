@@ -33,7 +33,7 @@ from echowatch.monitor.second_look import SecondLook
 from echowatch.monitor.thermometer import Coverage, Thermometer
 
 _CORRELATED = 0.1
-# An unsure pose misjudges the temperature, which turns the stray modes by about this much.
+# A guide can misjudge a new temperature, which turns the stray modes by about this much.
 _TURN_RAD = 0.25
 _MARGIN = 1.8  # The rehearsal covers days, and years will bring worse.
 
@@ -51,8 +51,8 @@ def commission(band: Band, baselines: list[Reading]) -> Detector:
         aligned.has_echoes and not (stretch_is_fine(band, aligned) or moves_as_one(band, aligned))
     ):
         wander.caution = _MARGIN  # Its pose is least sure at new temperatures, which are to come.
-        if not _restless(detector):
-            wander.tolerance = max(wander.tolerance, _TURN_RAD**2 * _stray_power(detector))
+    if guide and not _restless(detector):
+        wander.early_tolerance = _TURN_RAD**2 * _stray_power(detector)
     if wander.caution == 1 and aligned.has_echoes and not _restless(detector):
         detector.second_look = SecondLook.start(
             band.cells, len(aligned.readings), detector.assessor.chance

@@ -88,8 +88,7 @@ def temper(
             if 2 * tempered * variance < size and (size < _BEYOND_DOUBT**2 or known < _SLIGHT):
                 excess = excess_at(coefficients, covariance, absorbed[row], step, cell, weight)
                 variance = _widened(variance, excess)
-                # Under great strain, the baseline may have learnt a burst of interference there.
-                if size < (_HEIGHTS * height) ** 2 or excess > 1:
+                if size < (_HEIGHTS * height) ** 2:
                     taken = min(max(dot(absorbed[row], covariates), 0.0), 1.0)
                     variance *= 1 + _EXTRAPOLATED * taken / (1 + (known / _FIRM) ** 4)
             tempered = max(tempered, size / (2 * variance))
