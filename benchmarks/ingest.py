@@ -20,7 +20,7 @@ from benchmarks.figures import Figure, main
 from benchmarks.load import READINGS_STORED, Tables, payloads, publisher, topics
 from echowatch.transport.receipts import decode_receipts, message_id
 from tests.fixtures.daemon import Daemon
-from tests.fixtures.servers import Mosquitto, Postgres, Server, wait_until
+from tests.fixtures.servers import Mosquitto, Postgres, Server
 
 
 class Peer(Server):
@@ -89,15 +89,19 @@ class Lane:
                 if (wait_s := at - time.perf_counter()) > 0:
                     time.sleep(max(wait_s, 0.002))
                 self.publish(topic, payload)
-        wait_until(lambda: sum(m.payload.count(b'"id"') for _, m in arrivals[:]) == len(due))
+        self.sent += len(due)
+        self.tables.wait_for(self.counted, self.sent)
+        time.sleep(1)
         gc.enable()
         listener.disconnect()
         listener.loop_stop()
-        return [
-            at - due[message.topic.split("/")[-1], receipt.id]
-            for at, message in arrivals
+        # Where the daemon renews its connection, a receipt can come twice or not at all.
+        first = {
+            (message.topic.split("/")[-1], receipt.id): at
+            for at, message in reversed(arrivals)
             for receipt in decode_receipts(message.payload)
-        ]
+        }
+        return [first.get(key, time.perf_counter()) - at for key, at in due.items()]
 
     def sizes(self):
         query = "SELECT pg_total_relation_size('{}')"
