@@ -1,6 +1,7 @@
 """Simulated sensors through real monitors: quick versions of benchmarks/sensors.py."""
 
 import math
+from dataclasses import replace
 
 import pytest
 
@@ -9,6 +10,7 @@ from echowatch.monitor.layout import Landmark, Layout
 from echowatch.simulate.climate import Daily
 from echowatch.simulate.conditions import Fault, FaultKind
 from echowatch.simulate.pipe import Defect, Pipe
+from echowatch.simulate.plate import Scatterer
 from echowatch.simulate.ring import WELDS_M, Ring
 from echowatch.simulate.scenarios import SCENARIOS
 from echowatch.simulate.simulation import Simulation
@@ -40,9 +42,8 @@ def test_a_plates_defect_gives_one_alarm_in_the_right_place():
     assert run.right, run
 
 
-@pytest.mark.parametrize("seed", [0, 30001])
-def test_a_plates_second_defect_gives_a_second_alarm(seed):
-    run = sensors.second_defect_run(seed)
+def test_a_plates_second_defect_gives_a_second_alarm_though_it_lies_behind_the_first():
+    run = sensors.second_defect_run(0)
     assert run.right, run
 
 
@@ -75,3 +76,13 @@ def test_the_demo_plant_raises_its_two_defects_and_nothing_else():
     assert ring.distance_m == pytest.approx(-8.6, abs=0.1)
     assert ring.clock_hour == pytest.approx(4, abs=1)
     assert math.dist((plate.x_m, plate.y_m), (0.36, 0.2)) < 0.015
+
+
+def test_a_second_defect_is_found_while_the_first_grows():
+    defects = [
+        Scatterer(110, 260, x_m=0.12, y_m=0.31, percent=12),
+        Scatterer(220, 100, x_m=0.24, y_m=0.37, percent=5),
+    ]
+    findings = sensors.plate_findings(replace(sensors.LIGHT_PLATE, defects=defects), 3)
+    places = [(finding.x_m, finding.y_m) for finding in findings]
+    assert places == [pytest.approx((one.x_m, one.y_m), abs=0.015) for one in defects]

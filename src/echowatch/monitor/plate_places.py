@@ -11,6 +11,7 @@ from echowatch.monitor.alarm_ledger import Place, Sighting
 from echowatch.monitor.channel import Monitor
 from echowatch.monitor.finding import Finding
 from echowatch.monitor.layout import Layout
+from echowatch.monitor.plate_discs import ENOUGH_SHARE
 from echowatch.monitor.plate_map import Scores, damage_map
 
 # A further defect needs this many paths to agree. They must be this share of those that could see
@@ -91,7 +92,7 @@ def _locate_ahead(
         early = axis.times_s < limits_s[channel]
         theirs = score[~early & (axis.times_s < limits_s[channel] + axis.burst_s)].max(initial=0)
         ahead[channel] = axis, score * early, max(threshold, GHOST_SHARE * float(theirs))
-    if (place := locate(layout, ahead)) is None:
+    if (place := locate(layout, ahead, ENOUGH_SHARE)) is None:
         return None
     able = {c for c in ahead if -math.inf < earliest_s(layout, c, place, 0) < limits_s[c]}
     voters = voters_for(layout, ahead, place) & able
