@@ -69,7 +69,7 @@ def test_each_defect_is_one_finding(plate):
     assert [plate.acquire() for _ in range(5)] == [["raised"], [], [], [], []]
     nearer = [p for p in PATHS if arrival_s(p, (0.42, 0.36)) < arrival_s(p, (0.2, 0.25)) - 15e-6]
     change(plate, nearer, (0.42, 0.36), 100, first=205)
-    assert [plate.acquire() for _ in range(3)] == [["raised"], ["refined"], []]
+    assert [plate.acquire() for _ in range(7)] == [[], [], [], [], ["raised"], ["refined"], []]
     places = [(finding.x_m, finding.y_m) for finding in plate.known.values()]
     assert np.allclose(places, [(0.2, 0.25), (0.42, 0.36)], atol=0.005)
 
@@ -79,7 +79,7 @@ def test_a_disc_that_fails_after_damage_is_no_second_defect(plate):
     plate.acquire()
     plate.acquire()
     change(plate, paths_of(1), DISCS[0], 100, first=204)
-    for _ in range(5):
+    for _ in range(10):
         plate.acquire()
     assert [finding.kind for finding in plate.known.values()].count("damage") == 1
 

@@ -10,7 +10,7 @@ from echowatch.monitor.layout import Landmark, Layout
 from echowatch.simulate.climate import Daily
 from echowatch.simulate.conditions import Fault, FaultKind
 from echowatch.simulate.pipe import Defect, Pipe
-from echowatch.simulate.plate import Scatterer
+from echowatch.simulate.plate import TWELVE_DISCS, Scatterer
 from echowatch.simulate.ring import WELDS_M, Ring
 from echowatch.simulate.scenarios import SCENARIOS
 from echowatch.simulate.simulation import Simulation
@@ -86,3 +86,9 @@ def test_a_second_defect_is_found_while_the_first_grows():
     findings = sensors.plate_findings(replace(sensors.LIGHT_PLATE, defects=defects), 3)
     places = [(finding.x_m, finding.y_m) for finding in findings]
     assert places == [pytest.approx((one.x_m, one.y_m), abs=0.015) for one in defects]
+
+
+def test_a_defect_that_grows_among_six_discs_is_one_alarm():
+    defect = Scatterer(130, 200, x_m=0.3375, y_m=0.3374, percent=20)
+    plate = replace(sensors.LIGHT_PLATE, discs=TWELVE_DISCS[::2], defects=[defect])
+    assert len(sensors.plate_findings(plate, 7, 340)) == 1

@@ -26,6 +26,8 @@ from echowatch.monitor.plate_places import (
 
 # A position is taken again each time that the finding's age doubles, up to this many readings.
 SETTLING_READINGS = 256
+# A disc that fails takes this long to be named, and may look like a further defect until then.
+WAIT_READINGS = 4
 # Scores can fade as a baseline learns, so it moves only where this share of the paths points.
 SURE_SHARE = 0.5
 # Noise passes this share of the threshold at one given cell about once in a thousand readings.
@@ -51,7 +53,7 @@ def judge(
     if findings:
         since = max(finding.time for finding in findings)
         fresh = [sighting for sighting in news if sighting.indication.onset_time > since]
-        due = any(sighting.age.bit_count() <= 1 for sighting in fresh)
+        due = any(s.age >= WAIT_READINGS and s.age.bit_count() == 1 for s in fresh)
         if due and (place := locate_further(layout, sound, findings, fresh)):
             own = [sighting for sighting in fresh if _could_be(layout, sighting, place)]
             ledger.report_damage(None, own or fresh, place)

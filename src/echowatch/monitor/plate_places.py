@@ -18,7 +18,7 @@ from echowatch.monitor.plate_map import Scores, damage_map
 # it ahead of the others, or else this share of the map of what has changed lately.
 FEWEST_PATHS, AGREEING_SHARE, LATE_SHARE = 4, 0.6, 1 / 3
 # Registration leaks a defect's score into the cells ahead of it, by less than this part.
-GHOST_SHARE = 0.05
+GHOST_SHARE = 0.15
 
 
 def scores_of(monitors: Mapping[str, Monitor]) -> dict[str, Scores]:
@@ -90,7 +90,7 @@ def _locate_ahead(
     for channel, (axis, score, threshold) in scores.items():
         limits_s[channel] = min(earliest_s(layout, channel, f, axis.burst_s) for f in findings)
         early = axis.times_s < limits_s[channel]
-        theirs = score[~early & (axis.times_s < limits_s[channel] + axis.burst_s)].max(initial=0)
+        theirs = score[~early].max(initial=0)
         ahead[channel] = axis, score * early, max(threshold, GHOST_SHARE * float(theirs))
     if (place := locate(layout, ahead, ENOUGH_SHARE)) is None:
         return None
