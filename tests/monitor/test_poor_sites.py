@@ -8,7 +8,7 @@ import pytest
 from benchmarks.qualification_sites import draw_poor_site, draw_site, place_m
 from benchmarks.qualification_welds import on_a_weld_m
 from echowatch.monitor import Verdict, baseline_fit
-from echowatch.simulate.climate import Held, Random
+from echowatch.simulate.climate import Daily, Held, Random
 from echowatch.simulate.conditions import PLANT, Fault, FaultKind
 from echowatch.simulate.pipe import Defect, Pipe
 from echowatch.simulate.simulation import Simulation
@@ -43,7 +43,9 @@ HEALTHY = {
     "a lone weld lies too near to tell the temperature": draw_poor_site(100533),
     "a leap with no thermometer moves both welds": draw_site(300093),
     "interference tips a baseline into the wrong cycle": draw_site(500419),
-    "the atlas lags behind a new temperature": draw_poor_site(500277),
+    "stray modes turn further than the baseline expects": draw_poor_site(200205),
+    "a faint weld's gain is followed with a lag": draw_poor_site(502039),
+    "noise in the stretch flattens the thermometer's line": draw_poor_site(502394),
     "faint stray modes still steady a lone echo": Simulation(
         Pipe(
             welds_m=(6,),
@@ -158,3 +160,17 @@ def test_baselines_that_are_all_alone_at_their_temperatures_are_not_all_left_out
     values[:8] *= 100
     kept = baseline_fit.without_outliers(1e3 * np.eye(40), values, np.ones(100, np.float32))
     assert kept.sum() >= 14
+
+
+def test_a_thermometer_that_jumps_is_noticed_after_a_small_defect_on_one_of_two_welds():
+    pipe = Pipe([Defect(150, distance_m=12, sigmas=8)], welds_m=(6, 12))
+    fault = Fault(300, kind=FaultKind.THERMOMETER_OFFSET)
+    monitor, outcomes = watch(Simulation(pipe, Held(readings=30), faults=[fault], seed=1), 350)
+    assert monitor.indications
+    assert troubles(outcomes) == {"thermometer"}
+
+
+def test_a_faint_change_all_along_a_trace_without_welds_is_damage():
+    defects = [Defect(250, distance_m=place, sigmas=3) for place in np.linspace(1, 22, 50)]
+    sites = [Simulation(Pipe(defects, weld_percent=0), Daily(40, 70), seed=n) for n in range(3)]
+    assert all(watch(site, 280)[0].indications for site in sites)

@@ -260,8 +260,8 @@ def _review(detector: Detector, tracker: Tracker, reading: Reading, threshold: f
         changed = detector.regauge(cell, tracker.masked, threshold)
         tracker.rebase(evidence := detector.evidence())
     row = tracker.review(reading, evidence, threshold, changed)
-    if cell >= 0:
-        detector.note_damage(tracker.masked)
+    if cell >= 0 or row >= 0:
+        detector.note_damage(tracker)
     if row >= 0:
         detector.accept_step(row, tracker.masked)
         tracker.rebase(detector.evidence())

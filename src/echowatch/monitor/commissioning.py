@@ -25,7 +25,7 @@ from echowatch.monitor.guidance import (
 from echowatch.monitor.guide import Guide
 from echowatch.monitor.indications import Tracker
 from echowatch.monitor.interference import Interference
-from echowatch.monitor.leeway import covariate_doubt_c, leeway_of
+from echowatch.monitor.leeway import covariate_doubt_c
 from echowatch.monitor.options import FEWEST_BASELINES
 from echowatch.monitor.reading import Reading
 from echowatch.monitor.realignment import realign
@@ -52,7 +52,7 @@ def commission(band: Band, baselines: list[Reading]) -> Detector:
     ):
         wander.caution = _MARGIN  # Its pose is least sure at new temperatures, which are to come.
     if guide and not _restless(detector):
-        wander.early_tolerance = _TURN_RAD**2 * _stray_power(detector)
+        wander.novel_tolerance = _TURN_RAD**2 * _stray_power(detector)
     if wander.caution == 1 and aligned.has_echoes and not _restless(detector):
         detector.second_look = SecondLook.start(
             band.cells, len(aligned.readings), detector.assessor.chance
@@ -90,11 +90,8 @@ def _build(band: Band, aligned: Alignment, guide: Guide | None) -> Detector:
         previous=np.zeros(2 * cells, np.float32),
     )
     size = np.sqrt(power(start.compensator.reference)) * live_cells(band, aligned.last_cell)
-    peak, doubt_c, leeway = max(float(size.max()), 1e-30), 0.0, np.zeros(cells, np.float32)
-    if guide:
-        doubt_c = covariate_doubt_c(aligned, guide)
-        leeway = leeway_of(start.learnt, coverage, doubt_c, np.zeros(cells, bool))
-    return Detector(
+    peak = max(float(size.max()), 1e-30)
+    detector = Detector(
         band,
         assessor,
         start.learnt,
@@ -106,9 +103,12 @@ def _build(band: Band, aligned: Alignment, guide: Guide | None) -> Detector:
         peak=peak,
         usual_power=start.usual_power,
         score=np.zeros(cells, np.float32),
-        leeway=leeway,
-        doubt_c=doubt_c,
+        leeway=np.zeros(cells, np.float32),
+        doubt_c=covariate_doubt_c(aligned, guide) if guide else 0.0,
     )
+    if guide:
+        detector.refresh_leeway()
+    return detector
 
 
 def _stray_power(detector: Detector) -> float:

@@ -14,7 +14,7 @@ from echowatch.monitor.compensation import Assessed
 from echowatch.monitor.ghosts import best_row, pose_to_undo
 from echowatch.monitor.guide import stretch_rests_on
 from echowatch.monitor.interference import Interference
-from echowatch.monitor.leeway import leeway_of
+from echowatch.monitor.leeway import leeway_of, on_firm_echoes
 from echowatch.monitor.noise import Cells, cautious
 from echowatch.monitor.outcome import Verdict
 from echowatch.monitor.reading import Evidence, Indicated, Reading, Scored
@@ -70,9 +70,15 @@ class Detector:
         covariates = result.covariates if isinstance(result, Scored) else self._covariates()
         self._score(indicated.masked, covariates)
         if self.doubt_c and self.learnt.bank.updates % _REFRESH == 0:
-            suspect = self.score > self.assessor.chance + _TELLING
-            self.leeway = leeway_of(self.learnt, self.coverage, self.doubt_c, suspect)
+            self.refresh_leeway()
         return result
+
+    def refresh_leeway(self) -> None:
+        suspect = self.score > self.assessor.chance + _TELLING
+        self.leeway = np.maximum(
+            leeway_of(self.learnt, self.coverage, self.doubt_c, suspect),
+            on_firm_echoes(self.brightness * np.float32(self.peak), self.assessor.noise.variance),
+        )
 
     def accept_step(self, row: int, masked: Flags) -> None:
         """Left out, a large step would bend the baseline between old and new temperatures."""
@@ -80,10 +86,10 @@ class Detector:
         self.assessor.previous_share = 0.0
         self._score(masked, self._covariates())
 
-    def note_damage(self, masked: Flags) -> None:
+    def note_damage(self, indicated: Indicated) -> None:
         live, reference = live_cells(self.band, self.last_cell), self.assessor.compensator.reference
-        if self.brightness.any() and stretch_rests_on(self.band, reference, live, masked):
-            self.assessor.thermometer.stop_judging()
+        if self.brightness.any() and stretch_rests_on(self.band, reference, live, indicated.masked):
+            self.assessor.thermometer.allow_for_defect(indicated.largest_sigmas)
 
     def regauge(self, cell: int, masked: Flags, threshold: float) -> int | None:
         """Return the cell that changed, if its step has gone into the baseline.

@@ -20,6 +20,7 @@ _SHARES = (np.arange(8) + 0.5) / 8
 _DOUBT_C, _DOUBT_PER_SCATTER = 2.0, 6.0  # With no atlas.
 # About the error of an atlas's longest links. It is larger where a lone echo steers them.
 _ATLAS_DOUBT_C, _LONE_DOUBT_C = 1.0, 1.5
+_GAIN_LAG, _LAG_SIGMAS = 0.04, 2.0  # A part of the echo, and its limit.
 _REACH = 2  # Cells.
 _SLIGHT = 4.0  # Evidence, in readings against a known baseline.
 
@@ -46,6 +47,11 @@ def leeway_of(learnt: StepFilter, coverage: Coverage, doubt_c: float, suspect: F
         slopes[:, columns] -= design @ bank.absorbed[rows].T * steps
     nearby = sliding_window_view(np.pad(power(slopes).mean(axis=0), _REACH), 2 * _REACH + 1)
     return np.asarray(doubt_c * np.sqrt(nearby.max(axis=1)), np.float32)
+
+
+def on_firm_echoes(echoes: Singles, variance: Singles) -> Singles:
+    """A guided fit follows a drift of gain with a lag, which shows on a faint weld."""
+    return np.asarray(np.minimum(_GAIN_LAG * echoes, _LAG_SIGMAS * np.sqrt(variance)), np.float32)
 
 
 @kernel

@@ -21,7 +21,7 @@ class Reading:
 
 @dataclass(slots=True)
 class Indicated:
-    """What a detector must know of the open indications."""
+    """What a detector must know of the open indications. Its arrays change in place."""
 
     masked: Flags  # Their cells.
     allowance: Singles  # The change at each cell that they can account for.

@@ -83,14 +83,17 @@ class Rivals:
         best = min(rivals, key=lambda one: one.cost)
         elsewhere = np.abs(np.arange(echoes.size) - best.cell) > burst
         left = best.changes @ elsewhere
-        if odd and best.cost < odd.cost and left < odd.changes @ elsewhere / 2:
-            return best.assessed
         changed = np.minimum(self._amiss(best.assessed), resized)
-        alone = left < burst / 2 and changed[best.cell] > _ALONE**2 * echoes[best.cell]
-        if alone and (told or not fitted or self._slipped(fitted)) and not odd:
-            return best.assessed
+        if odd:
+            better = best.cost < odd.cost and left < odd.changes @ elsewhere / 2
+        else:
+            # One changed echo is likelier than a new temperature that something else denies.
+            denied = told or not fitted or self._slipped(fitted)
+            alone = left < burst / 2 and changed[best.cell] > _ALONE**2 * echoes[best.cell]
+            better = denied and alone
         large = changed.sum() > _LARGE * echoes.sum()
-        return best.assessed if large and self._partly_intact(best.assessed, echoes) else None
+        wins = better or (large and self._partly_intact(best.assessed, echoes))
+        return best.assessed if wins else None
 
     def _resized(self, place_c: float, first: Assessed | None) -> tuple[Doubles, Doubles]:
         """The echoes' power, and the square of any change in size that no shift explains.

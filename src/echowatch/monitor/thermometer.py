@@ -14,6 +14,7 @@ _AT_ODDS_C = 4.0
 _STUCK_C = 8.0  # A change that even a coarse thermometer would show.
 _ATLAS_POINTS = 10  # Readings at one waypoint share its error, so they do not add up.
 _EARLY, _FEWEST = 2, 10  # Readings.
+_DEFECT_SIGMAS, _MOST_LENIENCE = 20.0, 5.0
 FLATTEST = 0.2  # With less slope, a line says nothing of the waveform.
 _BIN_C = 2.0
 _COLDEST_C, _HOTTEST_C = -273.15, 900.0
@@ -69,7 +70,8 @@ class Line:
                 self.learn(wave_c, measured_c)
             return True
         reach_c = abs(wave_c - self.wave_c)
-        spread = max(self.spread - self.count * _WAVE_ERROR_C**2, 0) * min(1.0, points / self.count)
+        noise = self.count * (_WAVE_ERROR_C * lenience) ** 2
+        spread = max(self.spread - noise, 0) * min(1.0, points / self.count)
         doubt_c = reach_c * (0.02 + _ERROR_C / math.sqrt(spread + 4 * _ERROR_C**2))
         error_c = abs(measured_c - self.expected_c(wave_c))
         if fresh and error_c < 2 * _ERROR_C + 2 * doubt_c:
@@ -162,10 +164,10 @@ class Thermometer:
             return self.at_odds <= _EARLY
         return abs(measured_c - self.last_c) * self.lenience > _AT_ODDS_C
 
-    def stop_judging(self) -> None:
-        """The waveform no longer tells the temperature. A fault that it has shown still stands."""
+    def allow_for_defect(self, sigmas: float) -> None:
+        """It lies on an echo that tells the temperature. A fault already shown still stands."""
         if self.at_odds < _FEWEST:
-            self.lenience = math.inf
+            self.lenience = max(self.lenience, min(1 + sigmas / _DEFECT_SIGMAS, _MOST_LENIENCE))
 
     def forget(self, island: int) -> None:
         if island in self.islands:

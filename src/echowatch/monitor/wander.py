@@ -18,7 +18,7 @@ from echowatch.monitor.threshold import youth_discount
 LEAST_TOLERANCE = 0.25
 _MEMORY = 200
 _SETTLING = 30
-_FIRM = 8.0  # Evidence, in readings at a known temperature.
+_SLIGHT = 2.0  # Evidence, in readings at a known temperature.
 _STANDS_OUT = 8.0  # Times the level. Wander that is uneven along the trace reaches half of that.
 # The random walk's variance per reading, in noise variances. The upper limit stops a change across
 # the trace from being followed, unless it is slower than about a sigma in 100 readings.
@@ -32,7 +32,7 @@ class Wander:
 
     tolerance: float
     persistence: float
-    early_tolerance: float = 0.0  # More, until the evidence is firm.
+    novel_tolerance: float = 0.0  # More, for a step that only a new temperature has shown.
     drift: float = 0.0
     caution: float = 1.0  # How far the channel's healthy peaks exceed those of Gaussian noise.
     widespread: float = 0.0  # The latest mean square step that has lasted three readings.
@@ -50,7 +50,7 @@ class Wander:
         tolerance = self.tolerance + 2 * max(self.persistence, 0.0)
         discounts, score, rise, self.widespread = _score(
             bank.sums, bank.evidence, bank.started, bank.updates, bank.settled, bank.count, weights,
-            masked, last_score, reach, spread, tolerance, self.early_tolerance, self.caution,
+            masked, last_score, reach, spread, tolerance, self.novel_tolerance, self.caution,
         )  # fmt: skip
         # Correlation alone levels off with age. If old onsets still rise, the baseline lags.
         if rise > 1.6:
@@ -78,7 +78,7 @@ def _score(
     reach: int,
     spread: float,
     tolerance: float,
-    early_tolerance: float,
+    novel_tolerance: float,
     caution: float,
 ) -> tuple[Doubles, Singles, float, float]:
     # The best candidate is left out of the level that it is compared with.
@@ -98,7 +98,7 @@ def _score(
         age = now - started[row]
         # At a new temperature the evidence is slight, and the level rests on the prior.
         exposure = max(evidence[row], min(age, _SETTLING))
-        allowed = (tolerance + early_tolerance / (1 + (evidence[row] / _FIRM) ** 4)) * exposure
+        allowed = (tolerance + novel_tolerance * (evidence[row] < min(age / 4, _SLIGHT))) * exposure
         if excess > allowed:
             excess *= (allowed / excess) ** 6
         discounts[row] = caution * youth_discount(age) * max(1.0, 1 + slope * (excess - slack))
