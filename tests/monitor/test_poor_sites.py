@@ -45,6 +45,7 @@ HEALTHY = {
     "interference tips a baseline into the wrong cycle": draw_site(500419),
     "a faint weld's gain is followed with a lag": draw_poor_site(502039),
     "noise in the stretch flattens the thermometer's line": draw_poor_site(502394),
+    "a step that is all pose leaves nothing to indicate": draw_poor_site(363418468),
     "faint stray modes still steady a lone echo": Simulation(
         Pipe(
             welds_m=(6,),

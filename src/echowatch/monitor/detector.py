@@ -109,7 +109,8 @@ class Detector:
         shift, changed = undo
         self.learnt.shift_step(row, shift * np.tile(self.assessor.noise.weights > 0, 2))
         self.accept_step(row, masked)
-        return changed
+        # The pose may have been all that changed.
+        return changed if power(step + shift)[changed] * weights[changed] > threshold else None
 
     def evidence(self) -> Evidence:
         learnt, noise = self.learnt, self.assessor.noise
