@@ -9,6 +9,7 @@ from echowatch.dsp.arrays import Doubles
 from echowatch.monitor.atlas import island_of
 
 _ERROR_C = 1.0
+_PRIOR = (_ERROR_C / 0.5) ** 2  # A slope of 1 +- 0.5 carries a commissioning at one temperature.
 _WAVE_ERROR_C = 0.5  # So much of its spread may be noise, which tells nothing of the slope.
 _AT_ODDS_C = 4.0
 _STUCK_C = 8.0  # A change that even a coarse thermometer would show.
@@ -16,6 +17,7 @@ _ATLAS_POINTS = 10  # Readings at one waypoint share its error, so they do not a
 _EARLY, _FEWEST = 2, 10  # Readings.
 _DEFECT_SIGMAS, _MOST_LENIENCE = 20.0, 5.0
 FLATTEST = 0.2  # With less slope, a line says nothing of the waveform.
+_STEEPEST = 1.5  # Stray modes that are slow to warm can set the waveform's scale.
 _BIN_C = 2.0
 _COLDEST_C, _HOTTEST_C = -273.15, 900.0
 
@@ -36,22 +38,29 @@ class Line:
     measured_c: float = 0.0
     spread: float = 0.0
     joint: float = 0.0
+    measured_spread: float = 0.0
 
     @property
     def slope(self) -> float:
-        # The prior of 1 +- 0.5 carries a commissioning at one temperature.
-        return (self.joint + 4 * _ERROR_C**2) / (self.spread + 4 * _ERROR_C**2)
+        return (self.joint + _PRIOR) / (self.spread + _PRIOR)
+
+    @property
+    def steepest(self) -> float:
+        """The waveform's own errors flatten the slope. The true one lies between that and this."""
+        reverse = (self.measured_spread + _PRIOR) / max(self.joint + _PRIOR, _PRIOR)
+        return max(self.slope, min(reverse, _STEEPEST))
 
     def expected_c[Degrees: (float, Doubles)](self, wave_c: Degrees) -> Degrees:
         return self.measured_c + self.slope * (wave_c - self.wave_c)
 
     def learn(self, wave_c: float, measured_c: float) -> None:
         self.count += 1
-        offset_c = wave_c - self.wave_c
+        offset_c, warming_c = wave_c - self.wave_c, measured_c - self.measured_c
         self.wave_c += offset_c / self.count
-        self.measured_c += (measured_c - self.measured_c) / self.count
+        self.measured_c += warming_c / self.count
         self.spread += offset_c * (wave_c - self.wave_c)
         self.joint += offset_c * (measured_c - self.measured_c)
+        self.measured_spread += warming_c * (measured_c - self.measured_c)
 
     def agrees(
         self,
@@ -72,8 +81,9 @@ class Line:
         reach_c = abs(wave_c - self.wave_c)
         noise = self.count * (_WAVE_ERROR_C * lenience) ** 2
         spread = max(self.spread - noise, 0) * min(1.0, points / self.count)
-        doubt_c = reach_c * (0.02 + _ERROR_C / math.sqrt(spread + 4 * _ERROR_C**2))
-        error_c = abs(measured_c - self.expected_c(wave_c))
+        doubt_c = reach_c * (0.02 + _ERROR_C / math.sqrt(spread + _PRIOR))
+        half_c = (self.steepest - self.slope) * (wave_c - self.wave_c) / 2
+        error_c = abs(measured_c - self.expected_c(wave_c) - half_c) - abs(half_c)
         if fresh and error_c < 2 * _ERROR_C + 2 * doubt_c:
             self.learn(wave_c, measured_c)
         # A thermometer that stays put while the waveform moves teaches a slope near zero.
