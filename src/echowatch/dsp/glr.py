@@ -14,6 +14,9 @@ from numpy.typing import DTypeLike
 from echowatch.dsp.arrays import Doubles, Floats, Integers, add_scaled, dot
 from echowatch.dsp.compile import kernel
 
+# In readings against a known baseline. Slight evidence rests on the prior at a new temperature, and
+# at the second figure the baseline's own doubt is half overcome.
+SLIGHT_EVIDENCE, FAIR_EVIDENCE = 2.0, 4.0
 _SPARE = 2
 _MOST_SETTLED = 6
 # Onsets this far apart are kept twice as long: a small defect is found at ages of 64 to 512, and

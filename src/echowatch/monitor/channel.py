@@ -33,7 +33,7 @@ from echowatch.monitor.snapshot import Snapshot, flatten, rebuild
 from echowatch.monitor.threshold import HOUR_S, YEAR_S, Cadence, derive_threshold
 from echowatch.monitor.troubles import Watch, symptoms_of
 
-STATE_VERSION = 5
+STATE_VERSION = 6
 
 
 @dataclass(slots=True)
@@ -118,7 +118,7 @@ class Monitor:
         if not due and tracker.strongest_new(evidence, threshold) < 0:
             return scored
         if isinstance(detector, Detector):
-            _review(detector, tracker, reading, threshold)
+            _review(detector, tracker, reading, evidence, threshold)
         else:
             tracker.review(reading, evidence, threshold)
         return scored
@@ -251,9 +251,10 @@ class Monitor:
         return monitor
 
 
-def _review(detector: Detector, tracker: Tracker, reading: Reading, threshold: float) -> None:
+def _review(
+    detector: Detector, tracker: Tracker, reading: Reading, evidence: Evidence, threshold: float
+) -> None:
     """With a baseline that learns, indications and the baseline must allow for each other."""
-    evidence = detector.evidence()
     tracker.shade(evidence, detector.baseline())
     changed = None
     if (cell := tracker.strongest_new(evidence, threshold)) >= 0:

@@ -67,8 +67,7 @@ class Detector:
             result = self._release([*held, reading], assessed.fit.residual, cells)
         else:
             result = self._learn(reading, assessed, cells)
-        covariates = result.covariates if isinstance(result, Scored) else self._covariates()
-        self._score(indicated.masked, covariates)
+        self._score(indicated.masked)
         if self.doubt_c and self.learnt.bank.updates % _REFRESH == 0:
             self.refresh_leeway()
         return result
@@ -84,7 +83,7 @@ class Detector:
         """Left out, a large step would bend the baseline between old and new temperatures."""
         self.learnt.accept_step(row)
         self.assessor.previous_share = 0.0
-        self._score(masked, self._covariates())
+        self._score(masked)
 
     def note_damage(self, indicated: Indicated) -> None:
         live, reference = live_cells(self.band, self.last_cell), self.assessor.compensator.reference
@@ -139,7 +138,7 @@ class Detector:
     def _covariates(self) -> Doubles:
         return self.learnt.basis.at(self.assessor.compensator.covariate_c)[0]
 
-    def _score(self, masked: Flags, covariates: Doubles) -> None:
+    def _score(self, masked: Flags) -> None:
         model, bank, assessor = self.learnt.model, self.learnt.bank, self.assessor
         weights, spread = assessor.noise.weights, assessor.compensator.spread
         self.discounts, self.score = self.wander.score(
@@ -155,7 +154,7 @@ class Detector:
         if self.peak_score > (least := assessor.chance + _TELLING):
             self.peak_score = temper(
                 self.score, least, masked, weights, model.coefficients, model.covariance,
-                covariates, self.learnt.basis.prior.height, bank.absorbed, bank.evidence,
+                self._covariates(), self.learnt.basis.prior.height, bank.absorbed, bank.evidence,
                 bank.sums, self.discounts,
             )  # fmt: skip
 

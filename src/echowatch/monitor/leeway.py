@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from echowatch.dsp.arrays import Flags, Singles, power
 from echowatch.dsp.compile import kernel
+from echowatch.dsp.glr import FAIR_EVIDENCE
 from echowatch.dsp.step_filter import StepFilter
 from echowatch.monitor.alignment import Alignment
 from echowatch.monitor.guide import DOMINANT, Guide
@@ -22,7 +23,6 @@ _DOUBT_C, _DOUBT_PER_SCATTER = 2.0, 6.0  # With no atlas.
 _ATLAS_DOUBT_C, _LONE_DOUBT_C = 1.0, 1.5
 _GAIN_LAG, _LAG_SIGMAS = 0.04, 2.0  # A part of the echo, and its limit.
 _REACH = 2  # Cells.
-_SLIGHT = 4.0  # Evidence, in readings against a known baseline.
 
 
 def covariate_doubt_c(aligned: Alignment, guide: Guide) -> float:
@@ -57,4 +57,4 @@ def on_firm_echoes(echoes: Singles, variance: Singles) -> Singles:
 @kernel
 def widening(evidence: float) -> float:
     """Slight evidence rests on a baseline carried far in temperature, where the error is larger."""
-    return float(np.sqrt(1 + _SLIGHT / max(evidence, 1e-20)))
+    return float(np.sqrt(1 + FAIR_EVIDENCE / max(evidence, 1e-20)))

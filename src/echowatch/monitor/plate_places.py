@@ -65,19 +65,22 @@ def locate_further(
 ) -> Place | None:
     """`fresh` are the indications that none of the findings can have caused."""
     since = median_low(sighting.indication.onset_time for sighting in fresh)
-    late = _scores_since(monitors, since)
+    scores = scores_of(monitors)
+    late = _scores_since(monitors, scores, since)
     place = locate(layout, late, LATE_SHARE)
     # If a known defect has changed too, that map may show it instead.
     if place and all(_apart(layout, place, known, fresh[0].burst_s) for known in findings):
         return place if _agreed(layout, voters_for(layout, late, place)) else None
-    return _locate_ahead(layout, scores_of(monitors), findings)
+    return _locate_ahead(layout, scores, findings)
 
 
-def _scores_since(monitors: Mapping[str, Monitor], time: float) -> dict[str, Scores]:
+def _scores_since(
+    monitors: Mapping[str, Monitor], scores: Mapping[str, Scores], time: float
+) -> dict[str, Scores]:
     """These leave out the defects that have been steady."""
     return {
         channel: (axis, np.abs(step[0] / step[1]) ** 2 / 2, threshold)
-        for channel, (axis, _, threshold) in scores_of(monitors).items()
+        for channel, (axis, _, threshold) in scores.items()
         if (step := monitors[channel].step(time))
     }
 

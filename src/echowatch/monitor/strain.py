@@ -9,6 +9,7 @@ import numpy as np
 
 from echowatch.dsp.arrays import Doubles, Flags, Floats, Singles, dot, largest
 from echowatch.dsp.compile import kernel
+from echowatch.dsp.glr import FAIR_EVIDENCE, SLIGHT_EVIDENCE
 
 # Strain is the mean square of a cell's measured coefficients, whose prior variance is 1.
 _EASY, _MOST = 0.22, 6.0  # All but one cell in a hundred is under the first.
@@ -16,10 +17,10 @@ _EASY, _MOST = 0.22, 6.0  # All but one cell in a hundred is under the first.
 _CHANCE = 1.0
 _LASTING = 0.04  # The error's variance for each unit of excess, in noise variances.
 # A step of so many sigmas is beyond doubt, unless its evidence rests on the prior.
-_BEYOND_DOUBT, _SLIGHT = 6.0, 2.0
+_BEYOND_DOUBT = 6.0
 # A step that comes with a new temperature is measured against a baseline carried past all that was
-# learnt, which is less sure than it claims. The added variance, and the evidence that halves it.
-_EXTRAPOLATED, _FIRM = 1.5, 4.0
+# learnt, which is less sure than it claims. This is the added variance.
+_EXTRAPOLATED = 1.5
 _HEIGHTS = 2.0  # Of a bump. No stray mode makes a larger error.
 
 
@@ -85,12 +86,13 @@ def temper(
             step = complex(sums[row, cell], sums[row, score.size + cell]) * (1 / known)
             size, variance = (step.real**2 + step.imag**2) * weight, discounts[row] / known
             plain = max(plain, size / (2 * variance))
-            if 2 * tempered * variance < size and (size < _BEYOND_DOUBT**2 or known < _SLIGHT):
+            doubtful = size < _BEYOND_DOUBT**2 or known < SLIGHT_EVIDENCE
+            if doubtful and 2 * tempered * variance < size:
                 excess = excess_at(coefficients, covariance, absorbed[row], step, cell, weight)
                 variance = _widened(variance, excess)
                 if size < (_HEIGHTS * height) ** 2:
                     taken = min(max(dot(absorbed[row], covariates), 0.0), 1.0)
-                    variance *= 1 + _EXTRAPOLATED * taken / (1 + (known / _FIRM) ** 4)
+                    variance *= 1 + _EXTRAPOLATED * taken / (1 + (known / FAIR_EVIDENCE) ** 4)
             tempered = max(tempered, size / (2 * variance))
         if tempered < plain:
             score[cell] *= np.float32(tempered / plain)

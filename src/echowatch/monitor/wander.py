@@ -11,14 +11,13 @@ import numpy as np
 
 from echowatch.dsp.arrays import Doubles, Flags, Integers, Singles
 from echowatch.dsp.compile import kernel
-from echowatch.dsp.glr import OnsetBank, best_scores, levels_of
+from echowatch.dsp.glr import SLIGHT_EVIDENCE, OnsetBank, best_scores, levels_of
 from echowatch.dsp.projection import weighted_power
 from echowatch.monitor.threshold import youth_discount
 
 LEAST_TOLERANCE = 0.25
 _MEMORY = 200
 _SETTLING = 30
-_SLIGHT = 2.0  # Evidence, in readings at a known temperature.
 _STANDS_OUT = 8.0  # Times the level. Wander that is uneven along the trace reaches half of that.
 # The random walk's variance per reading, in noise variances. The upper limit stops a change across
 # the trace from being followed, unless it is slower than about a sigma in 100 readings.
@@ -98,7 +97,8 @@ def _score(
         age = now - started[row]
         # At a new temperature the evidence is slight, and the level rests on the prior.
         exposure = max(evidence[row], min(age, _SETTLING))
-        allowed = (tolerance + novel_tolerance * (evidence[row] < min(age / 4, _SLIGHT))) * exposure
+        novel = evidence[row] < min(age / 4, SLIGHT_EVIDENCE)
+        allowed = (tolerance + novel_tolerance * novel) * exposure
         if excess > allowed:
             excess *= (allowed / excess) ** 6
         discounts[row] = caution * youth_discount(age) * max(1.0, 1 + slope * (excess - slack))
