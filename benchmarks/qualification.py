@@ -32,6 +32,7 @@ def measure(quick: bool = False, seed: int | None = None) -> list[Figure]:
         partial(shadows.after_a_large_defect, seed, 100 // share),
         partial(healthy.at_new_temperatures, seed, 2 if quick else 12),
         partial(awkward.with_few_echoes, seed, 40 // share),
+        partial(awkward.with_few_echoes, seed, 40 // share, jitter_samples=1),
         partial(awkward.with_poor_thermometers, seed, 40 // share),
         *(partial(sites.at_random_sites, seed, kind, 500 // share) for kind in sites.KINDS),
         *(partial(welds.on_welds, seed, kind, 100 // share) for kind in sites.KINDS),

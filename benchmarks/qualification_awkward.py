@@ -93,9 +93,9 @@ def with_poor_thermometers(seed, channels):
     return figures
 
 
-def with_few_echoes(seed, channels):
+def with_few_echoes(seed, channels, jitter_samples=PLANT.jitter_samples):
     """Every second channel has no thermometer."""
-    plants = PLANT, replace(PLANT, thermometer=False)
+    plants = [replace(PLANT, jitter_samples=jitter_samples, thermometer=t) for t in (True, False)]
     jobs = [
         Simulation(pipe, conditions=plant, seed=one)
         for name, pipe in PIPES.items()
@@ -107,7 +107,7 @@ def with_few_echoes(seed, channels):
         *(f"{name} found within {within} readings" for name, (_, within) in DEFECTS.items()),
     ]
     return [
-        Figure(f"{measure}, {name}", f"{count} of {channels} channels")
+        Figure(f"{measure}, {name}, jitter {jitter_samples}", f"{count} of {channels} channels")
         for name, own in zip(PIPES, counts, strict=True)
         for measure, count in zip(measures, own, strict=True)
     ]

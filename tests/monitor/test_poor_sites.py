@@ -14,6 +14,8 @@ from echowatch.simulate.pipe import Defect, Pipe
 from echowatch.simulate.simulation import Simulation
 from tests.monitor.channels import troubles, watch
 
+SHAKY = replace(PLANT, jitter_samples=1)
+
 
 def outermost_welds(seed):
     site = draw_site(seed)
@@ -46,6 +48,13 @@ HEALTHY = {
     "a faint weld's gain is followed with a lag": draw_poor_site(502039),
     "noise in the stretch flattens the thermometer's line": draw_poor_site(502394),
     "a step that is all pose leaves nothing to indicate": draw_poor_site(363418468),
+    "stray modes flatten the thermometer's line": draw_poor_site(89747855),
+    "a near weld turns slight jitter into degrees": draw_poor_site(400026),
+    "a trigger jitters on a lone weld": Simulation(Pipe(welds_m=(8,)), conditions=SHAKY, seed=13),
+    "a trigger jitters on faint welds": Simulation(Pipe(weld_percent=3), conditions=SHAKY, seed=1),
+    "a trigger jitters where stray modes are faint": replace(
+        draw_poor_site(100291), conditions=SHAKY
+    ),
     "faint stray modes still steady a lone echo": Simulation(
         Pipe(
             welds_m=(6,),

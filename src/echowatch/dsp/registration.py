@@ -1,5 +1,6 @@
 """Baseline signal stretch: fit stretch, delay, gain and phase against a template."""
 
+import cmath
 from typing import NamedTuple
 
 import numpy as np
@@ -98,18 +99,24 @@ def _bounded(residual: Singles, template: Singles, weights: Singles) -> tuple[fl
 
 @kernel
 def _match(
-    warped: Singles, template: Singles, probes: Singles, weights: Singles, pull: float, to: complex
+    warped: Singles,
+    template: Singles,
+    probes: Singles,
+    weights: Singles,
+    pulls: Doubles,
+    to: complex,
 ) -> tuple[complex, float, Singles]:
     """Return the complex gain, the misfit, and the reading divided by that gain."""
-    cells = weights.size
+    cells, pull, turning = weights.size, pulls[GAIN], pulls[PHASE]
     weighted = np.empty(2 * cells, np.float32)
     weigh(template, weights, weighted)
     expected = complex(dot(weighted, probes[GAIN]), dot(weighted, probes[PHASE])) + pull
     template_energy = dot(weighted, template)
     weigh(warped, weights, weighted)
-    overlap = complex(dot(weighted, probes[GAIN]), dot(weighted, probes[PHASE])) + pull * to
+    overlap = complex(dot(weighted, probes[GAIN]), dot(weighted, probes[PHASE])) + turning * to
     if not abs(overlap * expected) > 0:
         return 1 + 0j, 1.0, warped
+    overlap *= 1 + (pull - turning) * abs(to) / abs(overlap)
     energy, gain = dot(weighted, warped), overlap / expected
     divided = divide(warped, gain)
     weigh(divided, weights, weighted)
@@ -127,7 +134,7 @@ def refine(envelope: Singles, problem: Problem, guess: Pose, stretch: float, del
     for attempt in range(10):
         warped = shape(warp(envelope, geometry, stretch, delay), taps)
         gain, misfit, residual = _match(
-            warped, template, probes, weights, prior[STIFFNESS, GAIN], guess.gain
+            warped, template, probes, weights, prior[STIFFNESS], guess.gain
         )
         add_scaled(residual, -1.0, template)
         kept = weights
@@ -135,7 +142,7 @@ def refine(envelope: Singles, problem: Problem, guess: Pose, stretch: float, del
             bounded, kept = _bounded(residual, template, weights)
             misfit = min(misfit, bounded)
         centre[STRETCH], centre[DELAY] = stretch - guess.stretch, delay - guess.delay
-        centre[GAIN], centre[PHASE] = (guess.gain / gain).real - 1, (guess.gain / gain).imag
+        centre[GAIN], centre[PHASE] = abs(guess.gain / gain) - 1, cmath.phase(guess.gain / gain)
         amounts, rest = project_out(residual, directions, probes, kept, prior, usual)
         turn, slip = amounts[STRETCH] * turn_per_stretch, amounts[DELAY]
         damping = 1 / max(1.0, abs(turn) / 3, abs(slip))

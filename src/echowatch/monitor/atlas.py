@@ -17,9 +17,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from echowatch.dsp.arrays import Doubles, Flags, Integers, Singles, dot, power, to_complex
-from echowatch.dsp.compile import kernel
 from echowatch.dsp.envelope import Band
-from echowatch.dsp.warp import smooth, warp
+from echowatch.dsp.warp import smooth
+from echowatch.monitor import likeness
 from echowatch.monitor.alignment import STRETCH_PER_C
 
 _ISLAND_C = 500.0  # From one island to the next.
@@ -27,15 +27,13 @@ _ISLAND_C = 500.0  # From one island to the next.
 _STEP_RAD, _SPACING_RAD = 0.3, 1.0
 _NEARBY_STEPS = 4
 _REACH_C = 50.0  # Beyond an island's outermost waypoints.
-_MOST_GAIN = 1.3  # Against a waypoint. A trace that is louder still holds something new.
 _SAME = 0.3  # With less amiss, a match needs no wider search.
 _LINKED = 0.5  # With less in common, it does not place the reading.
 # In spacings. Further off only a firm echo is alike, and it places a reading to a few degrees.
 _LONGEST_LINK = 2.5
 _MOST_SWING = 2.5  # The factor by which temperature may change a trace's power.
+_JITTERS = 4.0  # Deviations by which two readings' triggers may differ.
 _BURST = 1.4  # Times the energy of the reading before.
-_STRAY_SPREAD = 0.6  # The deviation of a stray mode's slowing, as a part of the main mode's.
-_FIRM = 5.0  # Times the floor.
 
 
 class Match(NamedTuple):
@@ -60,7 +58,9 @@ class Atlas:
 
     band: Band
     floor: float  # The usual size of the envelope between the firm echoes.
-    legible: bool  # If not, that is mostly noise, and only the firm echoes count.
+    sigma: float
+    legible: bool  # If not, the floor is mostly noise, and only the firm echoes count.
+    jitter: float  # The trigger's deviation in cells.
     waypoints: Singles
     waypoints_c: Doubles
     latest: Singles
@@ -68,8 +68,10 @@ class Atlas:
     strangers: int = 0  # How many have come in a row.
 
     @classmethod
-    def start(cls, band: Band, floor: float, legible: bool, first: Singles) -> Atlas:
-        return cls(band, floor, legible, first[None], np.zeros(1), first, first)
+    def start(
+        cls, band: Band, floor: float, sigma: float, legible: bool, jitter: float, first: Singles
+    ) -> Atlas:
+        return cls(band, floor, sigma, legible, jitter, first[None], np.zeros(1), first, first)
 
     @property
     def _turn_per_c(self) -> float:
@@ -165,7 +167,7 @@ class Atlas:
         return bool(np.abs(self.waypoints_c - place_c).min() > 2 * _REACH_C)
 
     def _between_echoes(self, envelope: Singles) -> Flags:
-        firm = power(envelope) + power(self.latest) > 2 * (_FIRM * self.floor) ** 2
+        firm = power(envelope) + power(self.latest) > 2 * (likeness.FIRM * self.floor) ** 2
         taps = np.ones(self.band.burst_cells | 1, np.float32)
         between: Flags = smooth(firm.astype(np.float32), taps) == 0
         return between
@@ -180,10 +182,14 @@ class Atlas:
     def _best(self, envelope: Singles, live: Singles, trials_c: Doubles) -> Match:
         """The peak of the match over evenly spaced trials."""
 
+        widest_lag = min(_JITTERS * self.jitter * self.legible, 1.0)
+
         def match(rows: Integers, trials_c: Doubles) -> Doubles:
             stretches = STRETCH_PER_C * (trials_c - self.waypoints_c[rows])
-            traits = self.band.geometry, self.floor, self.legible
-            return _match(envelope, live, self.waypoints, rows, stretches, *traits)
+            traits = self.band.geometry, self.floor, self.sigma, self.legible
+            return likeness.match(
+                envelope, live, self.waypoints, rows, stretches, traits, widest_lag
+            )
 
         rows = np.abs(trials_c[:, None] - self.waypoints_c).argmin(axis=1)
         best, step_c = int(match(rows, trials_c)[:, 0].argmax()), trials_c[1] - trials_c[0]
@@ -193,46 +199,3 @@ class Atlas:
         bend = min(before - 2 * top + after, -1e-30)
         shift = min(max((before - after) / (2 * bend), -1), 1)
         return Match(top, found, amiss, float(trials_c[best] + step_c * shift))
-
-
-@kernel
-def _match(
-    envelope: Singles,
-    live: Singles,
-    waypoints: Singles,
-    rows: Integers,
-    stretches: Doubles,
-    geometry: tuple[float, float],
-    floor: float,
-    legible: bool,
-) -> Doubles:
-    """A Match's first fields in rows, against what each stretch should leave of its waypoint."""
-    origin, turn = geometry
-    cells = live.size
-    matches = np.empty((rows.size, 3))
-    for trial in range(rows.size):
-        stretch, waypoint = stretches[trial], waypoints[rows[trial]]
-        warped = warp(envelope, geometry, stretch, 0.0)
-        overlap, expected, energy, whole, stray = 0j, 1e-60, 1e-60, 1e-60, 1e-60
-        for i in range(cells):
-            old = complex(waypoint[i], waypoint[cells + i])
-            new = complex(warped[i], warped[cells + i])
-            size, seen = old.real**2 + old.imag**2, new.real**2 + new.imag**2 + 1e-60
-            firm = size**2 / (size**2 + (_FIRM * floor) ** 4 + 1e-120)
-            astray = (_STRAY_SPREAD * stretch * turn * (origin + i)) ** 2
-            left = firm + (1 - firm) / (1 + astray / 4) ** 2
-            # Each stray mode slows at its own rate, so the few largest must not outvote the rest.
-            weight = live[i] * (firm + legible * (1 - firm) / (1 + size / (2 * floor**2 + 1e-60)))
-            # A defect or a burst of interference must not steer the match.
-            kept = min(1.0, 4 * (size + floor**2) / seen)
-            overlap += weight * left * math.sqrt(kept) * new * old.conjugate()
-            expected += weight * left**2 * size
-            whole += weight * size
-            stray += weight * (1 - firm) * size
-            energy += weight * kept * seen
-        gain = min(math.sqrt(energy / whole), _MOST_GAIN)
-        explained = gain * (2 * abs(overlap) - gain * expected) / energy
-        matches[trial, 0] = explained
-        matches[trial, 1] = (2 * abs(overlap) / min(gain, 1.0) - expected) / whole
-        matches[trial, 2] = (1 - explained) * (whole / stray if legible else 1.0)
-    return matches

@@ -6,6 +6,7 @@ import numpy as np
 
 from echowatch.dsp.arrays import Doubles, Singles, power, to_complex
 from echowatch.dsp.envelope import Band
+from echowatch.dsp.registration import Pose
 from echowatch.monitor import baseline_fit
 from echowatch.monitor.alignment import (
     STRETCH_PER_C,
@@ -23,6 +24,7 @@ from echowatch.monitor.guide import (
     reads_temperature,
     wobble_rad,
 )
+from echowatch.monitor.likeness import jitter_of
 
 _FINE_RAD, _FIRM_SHARES = 0.145, (0.3, 0.55)
 _FEW_CYCLES, _FULL_BURSTS = 110, 2.0
@@ -33,6 +35,7 @@ _WIDE_C = 3.0
 # An atlas needs stray modes that stand above the noise, or anchors that hold nearly all the energy.
 _LEGIBLE_SIGMAS, _CLEAR = 3.0, 0.95
 _BARE_SIGMAS = 2.15  # Noise alone gives 1.7.
+_SHAKEN_C = 2.0  # The warming that would move the echoes as far as the trigger's jitter does.
 _AUDIBLE = 0.33  # Of the energy. With less, a fit counts as lost.
 
 
@@ -83,9 +86,14 @@ def choose_guide(band: Band, aligned: Alignment) -> Guide | None:
         # Stray modes, each slowing at its own rate, would mislead both.
         anchors, stretch_per_c = np.zeros_like(anchors), STRETCH_PER_C
     measured_c, origin_c = aligned.temperatures_c, aligned.medoid.temperature_c
-    clear = anchored > _CLEAR or legible
+    jitter = _jitter(aligned, live)
+    # An echo that the trigger moves is a poor thermometer, above all if it is near.
+    shake = overall_stretch(band, reference * np.tile(live, 2), Pose(delay=jitter))
+    shaken = shake > _SHAKEN_C * STRETCH_PER_C
+    clear = (anchored > _CLEAR and not shaken) or legible
     if measured_c is None or (clear and reads_temperature(stretch_per_c)):
-        atlas = Atlas.start(band, floor, legible, reference)
+        sigma, legible = baseline_fit.noise_of(band, aligned), legible or (shaken and not bare)
+        atlas = Atlas.start(band, floor, sigma, legible, jitter, reference)
         return Guide(anchors, anchored, bare, 0.0, STRETCH_PER_C, atlas)
     origin_c = float(np.nanmedian(measured_c)) if origin_c is None else origin_c
     return Guide(anchors, anchored, bare, origin_c, stretch_per_c, None)
@@ -111,6 +119,12 @@ def can_go_unguided(band: Band, aligned: Alignment, guide: Guide) -> bool:
         guide.anchored > DOMINANT and np.ptp(np.flatnonzero(guide.anchors)) < 2 * band.burst_cells
     )
     return not (lone and _stretches(band, aligned).std() > _WIDE_C * STRETCH_PER_C)
+
+
+def _jitter(aligned: Alignment, live: Singles) -> float:
+    """In cells. Temperature moves echoes too, but not back and forth."""
+    orders = [aligned.readings, sorted(aligned.readings, key=lambda one: one.temperature_c or 0.0)]
+    return min(jitter_of([one.values for one in order], live) for order in orders)
 
 
 def _legible(band: Band, aligned: Alignment) -> bool:

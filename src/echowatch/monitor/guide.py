@@ -25,8 +25,8 @@ DOMINANT = 0.8  # Of the energy. Echoes that hold less may be stray modes themse
 # short trace has the least, since its modes have little time to drift apart.
 _LEAST_RIPPLE, _RIPPLE, _LONG_CYCLES = 0.25, 1.5, 320
 _ANCHOR = 5.0  # Times the upper quartile of the trace's envelope.
-# Deviations of the delay in cells, of gain and phase between readings, and of the pass band.
-_DELAY, _GAIN, _PASS_BAND = 0.05, 0.1, 0.1
+_GAIN, _PASS_BAND = 0.1, 0.1  # Deviations: the first is between readings.
+_DELAY, _PHASE = 0.25, 1.0  # In cells and radians. A trigger may jitter by a sample.
 _SLOPE_DOUBT = 0.3
 _RESTS_ON = 3.0  # Times the wobble.
 
@@ -55,7 +55,7 @@ class Guide:
     def precisions(self, covariate_c: float) -> Doubles:
         """Of each part of the pose, and then of the covariate."""
         stretch = STRETCH_PER_C * (2 + _SLOPE_DOUBT * abs(self._warming_c(covariate_c)))
-        deviations = (stretch, _DELAY, _GAIN, _GAIN, *[_PASS_BAND] * 3, THERMOMETER_ERROR_C)
+        deviations = (stretch, _DELAY, _GAIN, _PHASE, *[_PASS_BAND] * 3, THERMOMETER_ERROR_C)
         return np.array([deviation**-2 for deviation in deviations])
 
 
