@@ -4,7 +4,6 @@ import cmath
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from echowatch.dsp.arrays import Doubles, Singles
 from echowatch.dsp.compile import kernel
@@ -15,22 +14,29 @@ _MOST_CANDIDATES = 4
 
 
 @kernel
+def _add_product(real: Singles, imag: Singles, factor: complex, x: Singles, y: Singles) -> None:
+    """Real and imaginary parts lie apart, so that the loop vectorises."""
+    a, b = np.float32(factor.real), np.float32(factor.imag)
+    for i in range(real.size):
+        real[i], imag[i] = real[i] + a * x[i] - b * y[i], imag[i] + a * y[i] + b * x[i]
+
+
+@kernel
 def _correlate(
     envelope: Singles, template: Singles, weights: Singles, reach: int
-) -> NDArray[np.complex64]:
+) -> tuple[Singles, Singles]:
     """Each segment of the template against the envelope, at every lag within reach."""
     cells, lags = weights.size, 2 * reach + 1
     real = np.zeros(cells + lags, np.float32)
     imag = np.zeros(cells + lags, np.float32)
     for i in range(cells):
         real[reach + i], imag[reach + i] = envelope[i], envelope[cells + i]
-    table = np.zeros((-(-cells // _SEGMENT), lags), np.complex64)
+    along = np.zeros((-(-cells // _SEGMENT), lags), np.float32)
+    across = np.zeros_like(along)
     for i in range(cells):
-        a, b, row = template[i] * weights[i], template[cells + i] * weights[i], table[i // _SEGMENT]
-        for lag in range(lags):
-            x, y = real[i + lag], imag[i + lag]
-            row[lag] += complex(x * a + y * b, y * a - x * b)
-    return table
+        row, conjugate = i // _SEGMENT, complex(template[i], -template[cells + i]) * weights[i]
+        _add_product(along[row], across[row], conjugate, real[i:], imag[i:])
+    return along, across
 
 
 @kernel
@@ -48,23 +54,24 @@ def search(
     origin, turn = geometry
     cells = weights.size
     reach = int(WIDEST_STRETCH * (abs(origin) + cells + _SEGMENT)) + widest_delay + 2
-    table = _correlate(envelope, template, weights, reach)
+    along, across = _correlate(envelope, template, weights, reach)
     spacing = math.pi / 3 / (turn * cells)
     steps = int(WIDEST_STRETCH / spacing)
     match, delays = np.zeros(2 * steps + 3), np.zeros(2 * steps + 3)
-    sums = np.empty(2 * widest_delay + 1, np.complex128)
+    real = np.empty(2 * widest_delay + 1, np.float32)
+    imag = np.empty_like(real)
     for step in range(-steps, steps + 1):
         stretch = step * spacing
         phasor, advance = 1 + 0j, cmath.exp(1j * turn * stretch * _SEGMENT)
-        sums[:] = 0
-        for segment in range(table.shape[0]):
+        real.fill(0)
+        imag.fill(0)
+        for segment in range(len(along)):
             lag = stretch * (origin + (segment + 0.5) * _SEGMENT) + reach - widest_delay
             nearest = np.uint64(lag + 0.5)
-            for k in range(sums.size):
-                sums[k] += table[segment, nearest + np.uint64(k)] * phasor
+            _add_product(real, imag, phasor, along[segment, nearest:], across[segment, nearest:])
             phasor *= advance
-        for k in range(sums.size):
-            strength = sums[k].real ** 2 + sums[k].imag ** 2
+        for k in range(real.size):
+            strength = np.float64(real[k]) ** 2 + np.float64(imag[k]) ** 2
             if strength > match[steps + step + 1]:
                 match[steps + step + 1], delays[steps + step + 1] = strength, k - widest_delay
 
