@@ -31,6 +31,7 @@ from echowatch.study.replay import Request, replay
 
 RING = Simulation(Pipe(), Held(), seed=1)
 DAMAGED_RING = replace(RING, structure=Pipe([Defect(200, distance_m=8.6, percent=1)]))
+ONE_WELD = replace(RING, structure=Pipe(welds_m=(8,)))
 PLATE = Simulation(Plate(discs=TWELVE_DISCS[::6]), Daily(10, 50), seed=1)
 BASELINES = 100
 PEER_READINGS = 40
@@ -160,6 +161,7 @@ def measure(quick: bool = False) -> list[Figure]:
     records = {
         "3,000-sample ring": RING,
         "the same with a defect": DAMAGED_RING,
+        "the same with one weld and no defect": ONE_WELD,
         "8,000-sample plate": PLATE,
     }
     with tempfile.TemporaryDirectory() as name:

@@ -22,9 +22,9 @@ def envelope(stretch=0.0, lag_cells=0.0):
 
 
 def match(reading, waypoint, stretch, floor=0.01, sigma=0.0, legible=True, widest_lag=0.0):
-    trials = waypoint[None], np.zeros(1, np.int64), np.array([stretch])
-    traits = BAND.geometry, floor, sigma, legible
-    return likeness.match(reading, LIVE, *trials, traits, widest_lag)[0]
+    atlas = np.array([0 * waypoint, waypoint]), np.array([-1.0, 0.0])
+    traits = BAND.geometry, 1.0, floor, sigma, legible, float(widest_lag)
+    return likeness.scan(reading, LIVE, *atlas, np.array([stretch]), traits, -1)[0]
 
 
 def plain_match(reading, waypoint, stretch, floor, sigma, legible):

@@ -14,7 +14,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from echowatch.dsp.arrays import Doubles, Flags, Integers, Singles, dot, power, to_complex
 from echowatch.dsp.envelope import Band
@@ -43,13 +42,17 @@ class Match(NamedTuple):
     place_c: float
 
 
-def island_of(place_c: ArrayLike) -> Integers:
-    return np.asarray(np.rint(np.divide(place_c, _ISLAND_C)), np.int64)
+def island_at(place_c: float) -> int:
+    return round(place_c / _ISLAND_C)
+
+
+def island_of(places_c: Doubles) -> Integers:
+    return np.array([island_at(place_c) for place_c in places_c.tolist()], np.int64)
 
 
 def within_island_c(place_c: float) -> float:
     """The part of a place that is temperature."""
-    return place_c - _ISLAND_C * round(place_c / _ISLAND_C)
+    return place_c - _ISLAND_C * island_at(place_c)
 
 
 @dataclass(slots=True)
@@ -77,6 +80,10 @@ class Atlas:
     def _turn_per_c(self) -> float:
         return math.tau * self.band.end_cycles * STRETCH_PER_C
 
+    @property
+    def _step_c(self) -> float:
+        return _STEP_RAD / self._turn_per_c
+
     def place(self, envelope: Singles, live: Singles, last_c: float) -> float | None:
         """As `read`, but it takes two like readings to begin an island: noise does not repeat."""
         place_c = self.read(envelope, live, last_c)
@@ -92,18 +99,17 @@ class Atlas:
         """The place of a reading. `live` is 1 at the cells to go by; a baseline is `sound`."""
         if not live.any():
             return last_c
-        step_c = _STEP_RAD / self._turn_per_c
-        nearby_c = last_c + step_c * np.arange(-_NEARBY_STEPS, _NEARBY_STEPS + 1)
+        nearby_c = (_NEARBY_STEPS - 1) * self._step_c
 
         def settles(match: Match) -> bool:
-            return match.amiss < _SAME and nearby_c[1] < match.place_c < nearby_c[-2]
+            return match.amiss < _SAME and abs(match.place_c - last_c) < nearby_c
 
-        if settles(nearby := self._best(envelope, live, nearby_c)):
+        if settles(nearby := self._climb(envelope, live, last_c, _NEARBY_STEPS)):
             return nearby.place_c
         # If the stray modes are as they were, a large echo has changed and the temperature has not.
         strays = live * self._between_echoes(envelope)
         readable = self.legible and live.sum() / 3 < strays.sum() < live.sum()
-        if readable and settles(unmoved := self._best(envelope, strays, nearby_c)):
+        if readable and settles(unmoved := self._climb(envelope, strays, last_c, _NEARBY_STEPS)):
             return unmoved.place_c
         # Damage and a dead sensor must not escape to a temperature never seen.
         if not sound and not self._as_loud_as_latest(envelope, live):
@@ -124,14 +130,14 @@ class Atlas:
 
     def search(self, envelope: Singles, live: Singles) -> list[Match]:
         """The best match on each island, the best of them first."""
-        islands, step_c = island_of(self.waypoints_c), _STEP_RAD / self._turn_per_c
+        islands = island_of(self.waypoints_c)
         groups = [self.waypoints_c[islands == one] for one in np.unique(islands)]
-        spans = [np.arange(own.min() - _REACH_C, own.max() + _REACH_C, step_c) for own in groups]
-        return sorted((self._best(envelope, live, span) for span in spans), reverse=True)
+        spans = [(own.min() - _REACH_C, own.max() + _REACH_C) for own in groups]
+        return sorted((self._best(envelope, live, *span) for span in spans), reverse=True)
 
     def gap(self, place_c: float) -> float:
         """The way to the nearest waypoint, in their spacings."""
-        return float(np.abs(self.waypoints_c - place_c).min()) * self._turn_per_c / _SPACING_RAD
+        return likeness.nearest(self.waypoints_c, place_c)[1] * self._turn_per_c / _SPACING_RAD
 
     def note(self, envelope: Singles, place_c: float) -> None:
         interfered = dot(envelope, envelope) > _BURST * dot(self.latest, self.latest)
@@ -164,7 +170,7 @@ class Atlas:
         return found_c[1:]
 
     def _begins_island(self, place_c: float) -> bool:
-        return bool(np.abs(self.waypoints_c - place_c).min() > 2 * _REACH_C)
+        return likeness.nearest(self.waypoints_c, place_c)[1] > 2 * _REACH_C
 
     def _between_echoes(self, envelope: Singles) -> Flags:
         firm = power(envelope) + power(self.latest) > 2 * (likeness.FIRM * self.floor) ** 2
@@ -179,23 +185,28 @@ class Atlas:
         alike = usual / _MOST_SWING < np.median(now) < usual * _MOST_SWING
         return bool(alike and now.sum() > before.sum() / _MOST_SWING)
 
-    def _best(self, envelope: Singles, live: Singles, trials_c: Doubles) -> Match:
-        """The peak of the match over evenly spaced trials."""
+    def _best(self, envelope: Singles, live: Singles, first_c: float, last_c: float) -> Match:
+        trials_c = np.arange(first_c, last_c, self._step_c)
+        start_c = trials_c[self._scan(envelope, live, trials_c)[:, 0].argmax()]
+        return self._climb(envelope, live, float(start_c), 0)
 
-        widest_lag = min(_JITTERS * self.jitter * self.legible, 1.0)
+    def _climb(self, envelope: Singles, live: Singles, place_c: float, steps: int) -> Match:
+        """The peak of the match, after at most so many steps uphill."""
+        step_c, heading = self._step_c, 0.0
+        while True:
+            # Neighbouring waypoints match differently, so all three trials use one.
+            row = likeness.nearest(self.waypoints_c, place_c)[0]
+            trials_c = np.array([place_c - step_c, place_c, place_c + step_c])
+            (before, *_), here, (after, *_) = self._scan(envelope, live, trials_c, row).tolist()
+            uphill = math.copysign(1, after - before)
+            if not steps or here[0] >= max(before, after) or uphill == -heading:
+                break
+            place_c, heading, steps = place_c + uphill * step_c, uphill, steps - 1
+        shift = (before - after) / (2 * min(before - 2 * here[0] + after, -1e-30))
+        return Match._make([*here, place_c + step_c * min(max(shift, -1), 1)])
 
-        def match(rows: Integers, trials_c: Doubles) -> Doubles:
-            stretches = STRETCH_PER_C * (trials_c - self.waypoints_c[rows])
-            traits = self.band.geometry, self.floor, self.sigma, self.legible
-            return likeness.match(
-                envelope, live, self.waypoints, rows, stretches, traits, widest_lag
-            )
-
-        rows = np.abs(trials_c[:, None] - self.waypoints_c).argmin(axis=1)
-        best, step_c = int(match(rows, trials_c)[:, 0].argmax()), trials_c[1] - trials_c[0]
-        around = match(rows[[best] * 3], trials_c[best] + step_c * np.arange(-1, 2))
-        before, top, after = around[:, 0].tolist()
-        _, found, amiss = around[1].tolist()
-        bend = min(before - 2 * top + after, -1e-30)
-        shift = min(max((before - after) / (2 * bend), -1), 1)
-        return Match(top, found, amiss, float(trials_c[best] + step_c * shift))
+    def _scan(self, envelope: Singles, live: Singles, trials_c: Doubles, row: int = -1) -> Doubles:
+        lag = min(_JITTERS * self.jitter * self.legible, 1.0)
+        traits = self.band.geometry, STRETCH_PER_C, self.floor, self.sigma, self.legible, lag
+        atlas = self.waypoints, self.waypoints_c
+        return likeness.scan(envelope, live, *atlas, trials_c, traits, row)

@@ -6,7 +6,7 @@ Its temperatures are learnt again, mostly by the islands beside it, so the islan
 import numpy as np
 
 from echowatch.dsp.basis import MOST_BUMPS
-from echowatch.monitor.atlas import island_of
+from echowatch.monitor.atlas import island_at, island_of
 from echowatch.monitor.detector import Detector
 from echowatch.monitor.indications import Tracker
 
@@ -19,7 +19,7 @@ def make_room(detector: Detector, tracker: Tracker) -> None:
     if learnt.basis.size <= MOST_BUMPS - _ROOM or not guide or not guide.atlas:
         return
     of_bumps, of_bins = island_of(learnt.basis.bumps[:, 0]), island_of(coverage.centres_c)
-    others = set(of_bumps.tolist()) - {int(island_of(assessor.compensator.covariate_c))}
+    others = set(of_bumps.tolist()) - {island_at(assessor.compensator.covariate_c)}
     if not others:
         return
     island = min(sorted(others), key=lambda one: coverage.counts[of_bins == one].sum())

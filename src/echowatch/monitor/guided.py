@@ -5,7 +5,7 @@ import numpy as np
 from echowatch.dsp.arrays import Singles, largest
 from echowatch.dsp.cycles import TOLD, Expected, register
 from echowatch.dsp.projection import CENTRE, STIFFNESS, blank, free, project_out, weighted_power
-from echowatch.dsp.registration import GAIN, TILT, Pose, Problem
+from echowatch.dsp.registration import GAIN, PHASE, Pose, Problem
 from echowatch.dsp.step_filter import StepFilter
 from echowatch.monitor.compensation import FAMILIAR, Compensated, Compensator, packed
 from echowatch.monitor.guide import DOMINANT, Guide, blend_probes
@@ -53,7 +53,7 @@ def compensate(
                 taps, geometry, directions, probes, weights, prior, usual, last_step_rad
             )
             fit = register(envelope, problem, Expected(expected, TOLD), start)
-            if np.abs(fit.amounts[GAIN:TILT]).max() < _ASTRAY:
+            if max(abs(fit.amounts[GAIN]), abs(fit.amounts[PHASE])) < _ASTRAY:
                 break
         foreseen = uncertainty < FAMILIAR or compensator.faint(envelope)
         # A huge new echo draws the fit to itself, so the last pose is the better one.

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from echowatch.dsp.arrays import Doubles, Integers, Singles
+from echowatch.dsp.arrays import Doubles, Singles
 from echowatch.dsp.compile import kernel
 from echowatch.dsp.warp import warp
 
@@ -15,31 +15,43 @@ _STRAY_SPREAD = 0.6  # The deviation of a stray mode's slowing, as a part of the
 _NOISE = 3.0  # Of the four variances in the difference of two readings; the weights shed the rest.
 _QUARTILE = 0.32 * math.sqrt(6)  # Of the size of white noise's second difference, in deviations.
 
-# The geometry, the usual size between the firm echoes, the noise's deviation, and whether the stray
-# modes stand clear of that.
-Traits = tuple[tuple[float, float], float, float, bool]
+# The geometry, the stretch per degree, the usual size between the firm echoes, the noise's
+# deviation, whether the stray modes stand clear of that, and the most cells of jitter.
+Traits = tuple[tuple[float, float], float, float, float, bool, float]
 
 
 @kernel
-def match(
+def nearest(places_c: Doubles, place_c: float) -> tuple[int, float]:
+    """Which one it is, and how far."""
+    best = 0
+    for i in range(places_c.size):
+        if abs(places_c[i] - place_c) < abs(places_c[best] - place_c):
+            best = i
+    return best, abs(places_c[best] - place_c)
+
+
+@kernel
+def scan(
     envelope: Singles,
     live: Singles,
     waypoints: Singles,
-    rows: Integers,
-    stretches: Doubles,
+    waypoints_c: Doubles,
+    trials_c: Doubles,
     traits: Traits,
-    widest_lag: float,
+    row: int,
 ) -> Doubles:
-    """The first fields of an atlas's Match, for each stretch against its row of the waypoints."""
-    geometry, matches = traits[0], np.empty((rows.size, 3))
-    for trial in range(rows.size):
-        stretch, waypoint = stretches[trial], waypoints[rows[trial]]
+    """The first fields of an atlas's Match at each trial. Row -1 means the nearest waypoint."""
+    geometry, stretch_per_c, _, _, _, widest_lag = traits
+    matches = np.empty((trials_c.size, 3))
+    for trial in range(trials_c.size):
+        own = row if row >= 0 else nearest(waypoints_c, trials_c[trial])[0]
+        stretch = stretch_per_c * (trials_c[trial] - waypoints_c[own])
         warped = warp(envelope, geometry, stretch, 0.0)
         if widest_lag:
             # A firm echo that the trigger has moved would outvote the stray modes.
-            lag = min(max(_lag(warped, waypoint, live), -widest_lag), widest_lag)
+            lag = min(max(_lag(warped, waypoints[own], live), -widest_lag), widest_lag)
             warped = warp(envelope, geometry, stretch, lag)
-        matches[trial] = _compare(warped, waypoint, live, stretch, traits)
+        matches[trial] = _compare(warped, waypoints[own], live, stretch, traits)
     return matches
 
 
@@ -67,7 +79,7 @@ def _lag(envelope: Singles, waypoint: Singles, live: Singles) -> float:
 def _compare(
     warped: Singles, waypoint: Singles, live: Singles, stretch: float, traits: Traits
 ) -> tuple[float, float, float]:
-    (origin, turn), floor, sigma, legible = traits
+    (origin, turn), _, floor, sigma, legible, _ = traits
     new_imag, old_imag = warped[live.size :], waypoint[live.size :]
     along = across = cells = 0.0
     expected = energy = whole = stray = 1e-60

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from echowatch.dsp.arrays import Doubles
-from echowatch.monitor.atlas import island_of
+from echowatch.monitor.atlas import island_at, island_of
 
 _ERROR_C = 1.0
 _PRIOR = (_ERROR_C / 0.5) ** 2  # A slope of 1 +- 0.5 carries a commissioning at one temperature.
@@ -203,4 +203,4 @@ class Thermometer:
         return labelled.centres_c, labelled.counts
 
     def _island(self, wave_c: float) -> int:
-        return int(island_of(wave_c)) if self.has_islands else 0
+        return island_at(wave_c) if self.has_islands else 0
