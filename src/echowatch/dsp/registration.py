@@ -116,6 +116,7 @@ def _match(
     overlap = complex(dot(weighted, probes[GAIN]), dot(weighted, probes[PHASE])) + turning * to
     if not abs(overlap * expected) > 0:
         return 1 + 0j, 1.0, warped
+    # The gain's size may be held more firmly than its phase.
     overlap *= 1 + (pull - turning) * abs(to) / abs(overlap)
     energy, gain = dot(weighted, warped), overlap / expected
     divided = divide(warped, gain)

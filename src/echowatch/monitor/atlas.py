@@ -206,7 +206,7 @@ class Atlas:
         return Match._make([*here, place_c + step_c * min(max(shift, -1), 1)])
 
     def _scan(self, envelope: Singles, live: Singles, trials_c: Doubles, row: int = -1) -> Doubles:
-        lag = min(_JITTERS * self.jitter * self.legible, 1.0)
+        lag = min(_JITTERS * self.jitter, 1.0) if self.legible else 0.0
         traits = self.band.geometry, STRETCH_PER_C, self.floor, self.sigma, self.legible, lag
         atlas = self.waypoints, self.waypoints_c
         return likeness.scan(envelope, live, *atlas, trials_c, traits, row)

@@ -6,7 +6,6 @@ import numpy as np
 
 from echowatch.dsp.arrays import Doubles, Singles, power, to_complex
 from echowatch.dsp.envelope import Band
-from echowatch.dsp.registration import Pose
 from echowatch.monitor import baseline_fit
 from echowatch.monitor.alignment import (
     STRETCH_PER_C,
@@ -35,7 +34,6 @@ _WIDE_C = 3.0
 # An atlas needs stray modes that stand above the noise, or anchors that hold nearly all the energy.
 _LEGIBLE_SIGMAS, _CLEAR = 3.0, 0.95
 _BARE_SIGMAS = 2.15  # Noise alone gives 1.7.
-_SHAKEN_C = 2.0  # The warming that would move the echoes as far as the trigger's jitter does.
 _AUDIBLE = 0.33  # Of the energy. With less, a fit counts as lost.
 
 
@@ -86,13 +84,9 @@ def choose_guide(band: Band, aligned: Alignment) -> Guide | None:
         # Stray modes, each slowing at its own rate, would mislead both.
         anchors, stretch_per_c = np.zeros_like(anchors), STRETCH_PER_C
     measured_c, origin_c = aligned.temperatures_c, aligned.medoid.temperature_c
-    jitter = _jitter(aligned, live)
-    # An echo that the trigger moves is a poor thermometer, above all if it is near.
-    shake = overall_stretch(band, reference * np.tile(live, 2), Pose(delay=jitter))
-    shaken = shake > _SHAKEN_C * STRETCH_PER_C
-    clear = (anchored > _CLEAR and not shaken) or legible
+    clear = anchored > _CLEAR or legible
     if measured_c is None or (clear and reads_temperature(stretch_per_c)):
-        sigma, legible = baseline_fit.noise_of(band, aligned), legible or (shaken and not bare)
+        sigma, jitter = baseline_fit.noise_of(band, aligned), _jitter(aligned, live)
         atlas = Atlas.start(band, floor, sigma, legible, jitter, reference)
         return Guide(anchors, anchored, bare, 0.0, STRETCH_PER_C, atlas)
     origin_c = float(np.nanmedian(measured_c)) if origin_c is None else origin_c
@@ -123,8 +117,11 @@ def can_go_unguided(band: Band, aligned: Alignment, guide: Guide) -> bool:
 
 def _jitter(aligned: Alignment, live: Singles) -> float:
     """In cells. Temperature moves echoes too, but not back and forth."""
-    orders = [aligned.readings, sorted(aligned.readings, key=lambda one: one.temperature_c or 0.0)]
-    return min(jitter_of([one.values for one in order], live) for order in orders)
+    envelopes = np.array([reading.values for reading in aligned.readings])
+    in_time = jitter_of(envelopes, live)
+    if (measured_c := aligned.temperatures_c) is None:
+        return in_time
+    return min(in_time, jitter_of(envelopes[np.argsort(measured_c, kind="stable")], live))
 
 
 def _legible(band: Band, aligned: Alignment) -> bool:

@@ -16,7 +16,7 @@ _NOISE = 3.0  # Of the four variances in the difference of two readings; the wei
 _QUARTILE = 0.32 * math.sqrt(6)  # Of the size of white noise's second difference, in deviations.
 
 # The geometry, the stretch per degree, the usual size between the firm echoes, the noise's
-# deviation, whether the stray modes stand clear of that, and the most cells of jitter.
+# deviation, whether the stray modes stand clear of it, and the most cells of jitter.
 Traits = tuple[tuple[float, float], float, float, float, bool, float]
 
 
@@ -55,7 +55,7 @@ def scan(
     return matches
 
 
-def jitter_of(envelopes: list[Singles], live: Singles) -> float:
+def jitter_of(envelopes: Singles, live: Singles) -> float:
     """The trigger's deviation in cells, from readings in an order that temperature follows."""
     lags = [_lag(later, earlier, live) for earlier, later in pairwise(envelopes)]
     return float(np.quantile(np.abs(np.diff(lags)), 0.25)) / _QUARTILE
