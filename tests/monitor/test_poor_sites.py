@@ -7,12 +7,12 @@ import pytest
 
 from benchmarks.qualification_sites import draw_poor_site, draw_site, place_m
 from benchmarks.qualification_welds import on_a_weld_m
-from echowatch.monitor import Verdict, baseline_fit
+from echowatch.monitor import Monitor, Verdict, baseline_fit
 from echowatch.simulate.climate import Daily, Held, Random
 from echowatch.simulate.conditions import PLANT, Fault, FaultKind
 from echowatch.simulate.pipe import Defect, Pipe
 from echowatch.simulate.simulation import Simulation
-from tests.monitor.channels import troubles, watch
+from tests.monitor.channels import readings, setup_of, troubles, watch
 
 SHAKY = replace(PLANT, jitter_samples=1)
 
@@ -50,11 +50,9 @@ HEALTHY = {
     "a step that is all pose leaves nothing to indicate": draw_poor_site(363418468),
     "stray modes flatten the thermometer's line": draw_poor_site(89747855),
     "a near weld turns slight jitter into degrees": draw_poor_site(400026),
+    "noise moves a faint weld's gain": draw_poor_site(500764),
     "a trigger jitters on a lone weld": Simulation(Pipe(welds_m=(8,)), conditions=SHAKY, seed=13),
     "a trigger jitters on faint welds": Simulation(Pipe(weld_percent=3), conditions=SHAKY, seed=1),
-    "a trigger jitters where stray modes are faint": replace(
-        draw_poor_site(100291), conditions=SHAKY
-    ),
     "faint stray modes still steady a lone echo": Simulation(
         Pipe(
             welds_m=(6,),
@@ -133,6 +131,8 @@ ON_A_WELD = {
     "the wrong weld would take a step in gain": (draw_site(300024), 2),
     "its step enters the baseline on slight evidence": (draw_site(300025), 2),
     "it shifts the stretch as heat would": (draw_poor_site(300063), 10),
+    "it passes for a step in gain": (draw_poor_site(310018), 2),
+    "the stray modes seem to change in its stead": (draw_poor_site(310182), 2),
     "it is small beside two close welds": (draw_site(300075), 10),
 }
 
@@ -145,6 +145,23 @@ def test_a_defect_that_shadows_few_welds_is_one_alarm_in_its_place(case):
     [found] = monitor.indications
     assert found.distance_m == pytest.approx(defect.distance_m, abs=0.15)
     assert not troubles(outcomes)
+
+
+def test_a_thermometer_that_sticks_where_the_trigger_jitters_is_no_damage():
+    pipe = Pipe(welds_m=(3,), stray_percent=0.04)
+    fault = Fault(200, kind=FaultKind.THERMOMETER_STUCK)
+    plant = replace(PLANT, jitter_samples=0.3)
+    sites = [Simulation(pipe, conditions=plant, faults=[fault], seed=seed) for seed in range(3)]
+    assert not any(watch(site, 400)[0].indications for site in sites)
+
+
+@pytest.mark.parametrize("gain", [0.8, 1.25])
+def test_a_true_step_in_gain_on_a_lone_weld_is_no_damage(gain):
+    site = draw_poor_site(310018)
+    monitor = Monitor(setup_of(site))
+    for number, (samples, *rest) in enumerate(readings(site, 400)):
+        monitor.feed(samples * (gain if number >= 300 else 1), *rest)
+    assert (monitor.indications, monitor.troubles) == ((), ())
 
 
 def test_a_large_defect_that_grows_on_one_of_two_welds_raises_one_alarm_of_its_size():

@@ -63,10 +63,13 @@ class Assessor:
         else:
             place_c = last_c if reading.temperature_c is None else reading.temperature_c
         first = self._fit(reading, cells, learnt, place_c, cells.weights)
-        if first is Verdict.NOT_FINITE or (
-            isinstance(first, Assessed) and first.fit.familiar and not first.odd
-        ):
+        if first is Verdict.NOT_FINITE:
             return first
+        if isinstance(first, Assessed) and first.fit.familiar and not first.odd:
+            leaps = (
+                guide and guide.atlas and guide.atlas.legible and compensator.gain_leaps(first.fit)
+            )
+            return (leaps and self._rivals(learnt, reading, cells).resized(first)) or first
         return self._reconsider(first, learnt, reading, cells)
 
     def compare_with(self, residual: Singles) -> None:
@@ -109,12 +112,15 @@ class Assessor:
         fit = compensator.by_stretch(learnt, envelope, weights, place_c, TOLD if told_c else UNTOLD)
         return self._judge(fit, cells)
 
+    def _rivals(self, learnt: StepFilter, reading: Reading, cells: Cells) -> Rivals:
+        fit_at = partial(self._fit, reading, cells)
+        return Rivals(self.compensator, learnt, reading.values, cells.weights, fit_at)
+
     def _reconsider(
         self, first: Assessed | Verdict, learnt: StepFilter, reading: Reading, cells: Cells
     ) -> Assessed | Verdict:
         compensator, measured_c = self.compensator, reading.temperature_c
-        fit_at = partial(self._fit, reading, cells)
-        rivals = Rivals(compensator, learnt, reading.values, cells.weights, fit_at)
+        rivals = self._rivals(learnt, reading, cells)
         atlas = compensator.guide and compensator.guide.atlas
         if atlas and isinstance(first, Assessed) and first.odd:
             anywhere_c = atlas.search(reading.values, cells.quiet)[0].place_c

@@ -19,6 +19,8 @@ from echowatch.monitor.prediction import LOST, Fixed, Learnt, fit_by_stretch, su
 from echowatch.monitor.reading import Reading
 
 FAMILIAR = 1.0  # At a temperature that is known, the baseline is surer than one reading.
+_LEAP, _STEADY_C = 0.03, 5.0  # From one reading to the next: a part of the gain, and a warming.
+_WELL_KNOWN = 0.3
 _GONE = 0.3  # Of the echoes.
 _FRONT_BURSTS, _UNCHANGED = 2, 0.1  # The shortest front that counts, and the part it may miss.
 
@@ -83,7 +85,7 @@ class Compensator:
 
     def accept(self, compensated: Compensated) -> None:
         stretch, delay, gain, misfit = compensated.pose
-        if self.guide and compensated.uncertainty > 0.3:
+        if self.guide and compensated.uncertainty > _WELL_KNOWN:
             gain = self.pose.gain  # Against a poor template it reads low, and would ratchet down.
         # It rises slowly, so that one poor fit does not excuse the next from a search.
         self.pose = Pose(stretch, delay, gain, min(misfit, self.pose.misfit + 0.005, 0.3))
@@ -138,6 +140,14 @@ class Compensator:
         blank(residual, weights)
         return Compensated(residual, covariates, model.uncertainty(covariates), Pose(), covariate_c)
 
+    def gain_leaps(self, fit: Compensated) -> bool:
+        """Whether it does so where temperature cannot be the cause."""
+        return (
+            abs(abs(fit.pose.gain) - abs(self.pose.gain)) > _LEAP * abs(self.pose.gain)
+            and abs(fit.covariate_c - self.covariate_c) < _STEADY_C
+            and fit.uncertainty < _WELL_KNOWN
+        )
+
     def faint(self, envelope: Singles) -> bool:
         return dot(envelope, envelope) < _GONE * self.energy
 
@@ -154,7 +164,7 @@ class Compensator:
         """Interference, or a great change: either way, keep the last pose and judge later."""
         registered = self.at_last_gain(envelope, self.pose.place)
         echoes = self.echoes_at(learnt, self.covariate_c)
-        probes = directions_of(echoes, self.band.geometry) if self.guide else self.fixed[0]
+        probes = self.probes(learnt)
         echoes = echoes * np.tile(weights > 0, 2)
         gone = dot(registered, echoes) < _GONE * dot(echoes, echoes)
         gone = gone and not self.front_holds(learnt, envelope, weights)
@@ -164,6 +174,12 @@ class Compensator:
             packed(learnt), self.fixed, probes, registered, weights, self.covariate_c
         )
         return Compensated(residual, covariates, uncertainty, self.pose, self.covariate_c)
+
+    def probes(self, learnt: StepFilter) -> Singles:
+        """The directions of a pose. Where stray modes count, they are this temperature's."""
+        if not self.guide or self.guide.bare:
+            return self.fixed[0]
+        return directions_of(self.echoes_at(learnt, self.covariate_c), self.band.geometry)
 
     def place_at(self, covariate_c: float) -> tuple[float, float]:
         """The last stretch and delay, carried to another temperature."""

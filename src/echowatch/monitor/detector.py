@@ -95,7 +95,7 @@ class Detector:
 
         A change of a large echo passes in part for one of pose, and shows at the others.
         """
-        bank, probes = self.learnt.bank, self.assessor.compensator.fixed[0]
+        bank, probes = self.learnt.bank, self.assessor.compensator.probes(self.learnt)
         row = best_row(bank.sums, bank.evidence, self.discounts, cell, 0)
         if row < bank.settled or not self.brightness.any():
             return None

@@ -17,6 +17,7 @@ _SWING = 2.5  # A ghost can turn with temperature, and so move by twice its size
 _GHOST_SCORE = 11.0
 _SURER, _MOST_SUSPECTS = 4.0, 6  # Scores summed over cells, by which another echo must fit better.
 _ROUGH = 5.0  # In thresholds: what a fit to the right echo may leave.
+_DIM = 0.02  # Of the brightest echo.
 _CHANCE = 4.0  # A score that noise seldom passes.
 # Shadows unsettle registration, which can show at any large echo, and at any later time.
 _BRIGHT, _AT_ECHOES = 0.15, 0.1
@@ -39,7 +40,9 @@ def pose_to_undo(
 
     def without(cell: int) -> tuple[float, Singles, Singles]:
         others = weights * (np.abs(np.arange(weights.size) - cell) > reach)
-        fitting, prior = sparing(weights, cell, reach, change), free(len(directions))
+        # A larger echo would have changed by as large a part of itself.
+        larger = max(float(brightness[cell] / max(brightness[apparent], _DIM)), 1.0)
+        fitting, prior = sparing(weights, cell, reach, change * larger**2), free(len(directions))
         rest = project_out(step.copy(), directions, directions, fitting, prior, np.inf)[1]
         # Of two echoes either fits, and the fit to the readings has already chosen between them.
         unexplained = max(_beyond_chance(rest, others) - _ROUGH * threshold, 0.0)

@@ -1,7 +1,7 @@
-"""Other explanations of a reading that is odd, or that seems to be at a temperature never seen.
+"""Other explanations of a reading that is odd, has leapt in gain, or is at a new temperature.
 
 A look-alike at the wrong temperature would raise a false alarm. A large defect on one of few echoes
-draws the fit to itself, and would be blamed on another echo, or learnt as a new temperature.
+draws the fit to itself, and would be blamed on another echo, or learnt as temperature or gain.
 """
 
 import math
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from echowatch.dsp.arrays import Doubles, Singles, power
+from echowatch.dsp.arrays import Doubles, Flags, Singles, power
 from echowatch.dsp.projection import weighted_power
 from echowatch.dsp.step_filter import StepFilter
 from echowatch.monitor.compensation import FAMILIAR, Assessed, Compensator
@@ -21,14 +21,13 @@ from echowatch.monitor.outcome import Verdict
 
 _ELSEWHERE_C = 1.0
 _ECHO_POWER, _NOISE_POWER = 25.0, 8.0  # In noise variances.
-_SUSPECTS, _RESIZED = (
-    2,
-    0.04,
-)  # Places to leave out in turn, if their echo has changed by this part.
+# Places to leave out in turn, if their echo has changed by this part.
+_SUSPECTS, _RESIZED = 2, 0.04
 # Parts of the echoes: their energy that has changed, and their cells that have not.
 _LARGE, _INTACT = 0.05, 0.35
 _ALONE = 0.15  # The least part of its echo by which a lone change counts.
 _FEWEST_BURSTS = 0.5
+_DECISIVE = 3.0  # A log likelihood ratio.
 _SURE_SIGMAS = 10.0
 _SHADOW = 0.5  # The most that a defect takes from the highest echo, as a part of its own.
 _GAIN_STEP, _SLIP = 0.02, 0.5  # What a healthy reading keeps within: a part, and cells of delay.
@@ -58,6 +57,18 @@ class Rivals:
             return None
         rival = self._familiar_fit(place_c, self.weights)
         return rival if rival and not rival.odd else None
+
+    def resized(self, first: Assessed) -> Assessed | None:
+        """The highest echo may have changed, and not the gain, which the faint ones would share."""
+        place_c, burst = first.fit.covariate_c, self.compensator.band.burst_cells
+        echoes = weighted_power(self.compensator.echoes_at(self.learnt, place_c), self.weights)
+        cell = int(echoes.argmax())
+        spared = sparing(self.weights, cell, burst, float(echoes[cell]))
+        if not (rival := self._familiar_fit(place_c, spared)) or not rival.odd:
+            return None
+        elsewhere = spared == self.weights
+        lead = self._misfit(first, elsewhere) - self._misfit(rival, elsewhere)
+        return rival if lead > _DECISIVE else None
 
     def damaged_at(self, place_c: float, told: bool, first: Assessed | Verdict) -> Assessed | None:
         """`told` says that the place comes from a thermometer, and not from the last reading."""
@@ -125,6 +136,10 @@ class Rivals:
 
     def _amiss(self, assessed: Assessed) -> Singles:
         return weighted_power(assessed.fit.residual, self.weights)
+
+    def _misfit(self, assessed: Assessed, cells: Flags) -> float:
+        """The negative log likelihood of these cells."""
+        return float(self._amiss(assessed) @ cells) / (2 * assessed.noise * self.compensator.spread)
 
     def _blame(self, assessed: Assessed, cell: int, echoes: Doubles) -> Blame:
         """The cost grows with how much of the trace has changed, and hardly with how far.
