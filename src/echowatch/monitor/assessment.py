@@ -66,11 +66,19 @@ class Assessor:
         if first is Verdict.NOT_FINITE:
             return first
         if isinstance(first, Assessed) and first.fit.familiar and not first.odd:
-            leaps = (
-                guide and guide.atlas and guide.atlas.legible and compensator.gain_leaps(first.fit)
-            )
-            return (leaps and self._rivals(learnt, reading, cells).resized(first)) or first
+            if self._gain_may_hide_damage(first):
+                return self._rivals(learnt, reading, cells).resized(first) or first
+            return first
         return self._reconsider(first, learnt, reading, cells)
+
+    def _gain_may_hide_damage(self, assessed: Assessed) -> bool:
+        """A guided fit follows a lone weld. Damage that shows already needs no seeking."""
+        guide = self.compensator.guide
+        return (
+            bool(guide and guide.atlas and guide.atlas.legible)
+            and self.compensator.gain_leaps(assessed.fit)
+            and assessed.surprise.new_peak < self.chance + _ODD_PEAK
+        )
 
     def compare_with(self, residual: Singles) -> None:
         """The next reading's surprise leaves out what this one, which was not learnt, shows."""

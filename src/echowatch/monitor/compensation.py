@@ -20,7 +20,7 @@ from echowatch.monitor.reading import Reading
 
 FAMILIAR = 1.0  # At a temperature that is known, the baseline is surer than one reading.
 _LEAP, _STEADY_C = 0.03, 5.0  # From one reading to the next: a part of the gain, and a warming.
-_WELL_KNOWN = 0.3
+_WELL_KNOWN = 0.3  # Against a baseline with more uncertainty, the gain reads low.
 _GONE = 0.3  # Of the echoes.
 _FRONT_BURSTS, _UNCHANGED = 2, 0.1  # The shortest front that counts, and the part it may miss.
 
@@ -86,7 +86,7 @@ class Compensator:
     def accept(self, compensated: Compensated) -> None:
         stretch, delay, gain, misfit = compensated.pose
         if self.guide and compensated.uncertainty > _WELL_KNOWN:
-            gain = self.pose.gain  # Against a poor template it reads low, and would ratchet down.
+            gain = self.pose.gain  # Or it would ratchet down.
         # It rises slowly, so that one poor fit does not excuse the next from a search.
         self.pose = Pose(stretch, delay, gain, min(misfit, self.pose.misfit + 0.005, 0.3))
         self.covariate_c, self.echoless = compensated.covariate_c, False
@@ -140,10 +140,14 @@ class Compensator:
         blank(residual, weights)
         return Compensated(residual, covariates, model.uncertainty(covariates), Pose(), covariate_c)
 
+    def gain_step(self, fit: Compensated) -> float:
+        """By what part its size differs from the last reading's."""
+        return abs(abs(fit.pose.gain / self.pose.gain) - 1)
+
     def gain_leaps(self, fit: Compensated) -> bool:
-        """Whether it does so where temperature cannot be the cause."""
+        """Whether the gain has changed suddenly, where temperature cannot be the cause."""
         return (
-            abs(abs(fit.pose.gain) - abs(self.pose.gain)) > _LEAP * abs(self.pose.gain)
+            self.gain_step(fit) > _LEAP
             and abs(fit.covariate_c - self.covariate_c) < _STEADY_C
             and fit.uncertainty < _WELL_KNOWN
         )

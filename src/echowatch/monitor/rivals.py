@@ -68,7 +68,8 @@ class Rivals:
             return None
         elsewhere = spared == self.weights
         lead = self._misfit(first, elsewhere) - self._misfit(rival, elsewhere)
-        return rival if lead > _DECISIVE else None
+        steadier = self.compensator.gain_step(rival.fit) < self.compensator.gain_step(first.fit) / 2
+        return rival if steadier and lead > _DECISIVE else None
 
     def damaged_at(self, place_c: float, told: bool, first: Assessed | Verdict) -> Assessed | None:
         """`told` says that the place comes from a thermometer, and not from the last reading."""
@@ -151,7 +152,7 @@ class Rivals:
         shadow = min(_SHADOW**2 * amiss[cell] / (echoes.max() + 1e-30), _ALONE**2)
         usual[cell + burst :] += shadow * echoes[cell + burst :]
         changes = np.log(np.maximum(amiss / usual, 1), dtype=np.float32)
-        step = (abs(assessed.fit.pose.gain / self.compensator.pose.gain) - 1) / _GAIN_STEP
+        step = self.compensator.gain_step(assessed.fit) / _GAIN_STEP
         return Blame(assessed, cell, changes, float(changes.sum()) + burst * math.log1p(step**2))
 
     def _partly_intact(self, assessed: Assessed, echoes: Doubles) -> bool:
