@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from echowatch.dsp.envelope import Band
 from echowatch.dsp.warp import warp
 from echowatch.monitor import likeness
-from echowatch.monitor.alignment import last_cell, live_cells
+from echowatch.monitor.alignment import STRETCH_PER_C, last_cell, live_cells
 from tests.dsp import plain
 
 BAND = Band(plain.RATE_HZ, plain.FREQUENCY_HZ, plain.CYCLES, 0.0, 0, 2800)
@@ -22,9 +22,13 @@ def envelope(stretch=0.0, lag_cells=0.0):
 
 
 def match(reading, waypoint, stretch, floor=0.01, sigma=0.0, legible=True, widest_lag=0.0):
-    atlas = np.array([0 * waypoint, waypoint]), np.array([-1.0, 0.0])
-    traits = BAND.geometry, 1.0, floor, sigma, legible, float(widest_lag)
-    return likeness.scan(reading, LIVE, *atlas, np.array([stretch]), traits, -1)[0]
+    trials = (
+        np.array([0 * waypoint, waypoint]),
+        np.array([-1000.0, 0.0]),
+        np.array([stretch / STRETCH_PER_C]),
+    )
+    traits = BAND.geometry, floor, sigma, legible
+    return likeness.scan(reading, LIVE, *trials, traits, float(widest_lag), -1)[0]
 
 
 def plain_match(reading, waypoint, stretch, floor, sigma, legible):

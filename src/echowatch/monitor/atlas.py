@@ -207,6 +207,6 @@ class Atlas:
 
     def _scan(self, envelope: Singles, live: Singles, trials_c: Doubles, row: int = -1) -> Doubles:
         lag = min(_JITTERS * self.jitter, 1.0) if self.legible else 0.0
-        traits = self.band.geometry, STRETCH_PER_C, self.floor, self.sigma, self.legible, lag
+        traits = self.band.geometry, self.floor, self.sigma, self.legible
         atlas = self.waypoints, self.waypoints_c
-        return likeness.scan(envelope, live, *atlas, trials_c, traits, row)
+        return likeness.scan(envelope, live, *atlas, trials_c, traits, lag, row)

@@ -95,12 +95,13 @@ class Detector:
 
         A change of a large echo passes in part for one of pose, and shows at the others.
         """
-        bank, probes = self.learnt.bank, self.assessor.compensator.probes(self.learnt)
+        bank = self.learnt.bank
         row = best_row(bank.sums, bank.evidence, self.discounts, cell, 0)
         if row < bank.settled or not self.brightness.any():
             return None
         weights = self.assessor.noise.weights * ~masked * np.float32(bank.evidence[row] / 2)
         step = bank.sums[row] / np.float32(bank.evidence[row])
+        probes = self.assessor.compensator.probes(self.learnt)
         places = (cell, self.brightness * ~masked)
         undo = pose_to_undo(step, probes, weights, *places, self.band.burst_cells, threshold)
         if not undo:

@@ -78,16 +78,15 @@ def choose_guide(band: Band, aligned: Alignment) -> Guide | None:
     fine = stretch_is_fine(band, aligned) or _short_and_full(band, aligned)
     if aligned.has_echoes and fine and reads_temperature(stretch_per_c):
         return None
-    stray_sigmas = _stray_sigmas(band, aligned)
-    legible, bare = stray_sigmas > _LEGIBLE_SIGMAS, stray_sigmas < _BARE_SIGMAS
+    sigma = baseline_fit.noise_of(band, aligned)
+    legible, bare = floor / sigma > _LEGIBLE_SIGMAS, floor / sigma < _BARE_SIGMAS
     if not bare and anchored < DOMINANT and not fine:
         # Stray modes, each slowing at its own rate, would mislead both.
         anchors, stretch_per_c = np.zeros_like(anchors), STRETCH_PER_C
     measured_c, origin_c = aligned.temperatures_c, aligned.medoid.temperature_c
     clear = anchored > _CLEAR or legible
     if measured_c is None or (clear and reads_temperature(stretch_per_c)):
-        sigma, jitter = baseline_fit.noise_of(band, aligned), _jitter(aligned, live)
-        atlas = Atlas.start(band, floor, sigma, legible, jitter, reference)
+        atlas = Atlas.start(band, floor, sigma, legible, _jitter(aligned, live), reference)
         return Guide(anchors, anchored, bare, 0.0, STRETCH_PER_C, atlas)
     origin_c = float(np.nanmedian(measured_c)) if origin_c is None else origin_c
     return Guide(anchors, anchored, bare, origin_c, stretch_per_c, None)
@@ -125,12 +124,8 @@ def _jitter(aligned: Alignment, live: Singles) -> float:
 
 
 def _legible(band: Band, aligned: Alignment) -> bool:
-    return _stray_sigmas(band, aligned) > _LEGIBLE_SIGMAS
-
-
-def _stray_sigmas(band: Band, aligned: Alignment) -> float:
     floor = find_anchors(aligned.reference, live_cells(band, aligned.last_cell))[1]
-    return floor / baseline_fit.noise_of(band, aligned)
+    return floor / baseline_fit.noise_of(band, aligned) > _LEGIBLE_SIGMAS
 
 
 def _audible(aligned: Alignment, anchors: Singles, live: Singles) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from echowatch.dsp.arrays import Doubles, Singles
 from echowatch.dsp.compile import kernel
 from echowatch.dsp.warp import warp
+from echowatch.monitor.alignment import STRETCH_PER_C
 
 FIRM = 5.0  # Times the floor.
 _MOST_GAIN = 1.3  # Against a waypoint. A trace that is louder still holds something new.
@@ -15,9 +16,9 @@ _STRAY_SPREAD = 0.6  # The deviation of a stray mode's slowing, as a part of the
 _NOISE = 3.0  # Of the four variances in the difference of two readings; the weights shed the rest.
 _QUARTILE = 0.32 * math.sqrt(6)  # Of the size of white noise's second difference, in deviations.
 
-# The geometry, the stretch per degree, the usual size between the firm echoes, the noise's
-# deviation, whether the stray modes stand clear of it, and the most cells of jitter.
-Traits = tuple[tuple[float, float], float, float, float, bool, float]
+# The geometry, the usual size between the firm echoes, the noise's deviation, and whether the stray
+# modes stand clear of it.
+Traits = tuple[tuple[float, float], float, float, bool]
 
 
 @kernel
@@ -38,14 +39,15 @@ def scan(
     waypoints_c: Doubles,
     trials_c: Doubles,
     traits: Traits,
+    widest_lag: float,
     row: int,
 ) -> Doubles:
     """The first fields of an atlas's Match at each trial. Row -1 means the nearest waypoint."""
-    geometry, stretch_per_c, _, _, _, widest_lag = traits
+    geometry = traits[0]
     matches = np.empty((trials_c.size, 3))
     for trial in range(trials_c.size):
         own = row if row >= 0 else nearest(waypoints_c, trials_c[trial])[0]
-        stretch = stretch_per_c * (trials_c[trial] - waypoints_c[own])
+        stretch = STRETCH_PER_C * (trials_c[trial] - waypoints_c[own])
         warped = warp(envelope, geometry, stretch, 0.0)
         if widest_lag:
             # A firm echo that the trigger has moved would outvote the stray modes.
@@ -79,7 +81,7 @@ def _lag(envelope: Singles, waypoint: Singles, live: Singles) -> float:
 def _compare(
     warped: Singles, waypoint: Singles, live: Singles, stretch: float, traits: Traits
 ) -> tuple[float, float, float]:
-    (origin, turn), _, floor, sigma, legible, _ = traits
+    (origin, turn), floor, sigma, legible = traits
     new_imag, old_imag = warped[live.size :], waypoint[live.size :]
     along = across = cells = 0.0
     expected = energy = whole = stray = 1e-60
